@@ -1,0 +1,1 @@
+"""The algebra of receptive fields: what each tensor position has seen of the input."""

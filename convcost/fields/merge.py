@@ -1,0 +1,85 @@
+"""Fields where branches meet."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import prod
+
+from convcost.dims import Number, Shape, is_plain
+from convcost.fields.field import NO_FIELD, Embedded, Field, Track
+from convcost.fields.span import Span, Unfollowable
+
+
+def merged(fields: Sequence[Field], shape: Shape) -> Field:
+    """What a position sees when it reads the same position of each field."""
+    fields = [field for field in fields if field is not NO_FIELD]
+    if all(field is fields[0] for field in fields):
+        return fields[0] if fields else NO_FIELD
+    cause = next((field.global_through for field in fields if field.global_through), "")
+    if any(field.lost for field in fields):
+        return Field((), cause, exact=False, lost=True)
+    placed = {track.source for field in fields for track in field.tracks if track.digits}
+    tracks: dict[tuple[int, int], Track] = {}
+    exact = True
+    for field in fields:
+        if any(not track.digits and track.source in placed for track in field.tracks):
+            cause = cause or "a broadcast"  # one picked position reaches all the others
+            continue
+        exact &= field.exact
+        for track in field.tracks:
+            if track.source in tracks:
+                track, aligned = _united(tracks[track.source], track, shape)
+                exact &= aligned
+            tracks[track.source] = track
+    uneven = any(field.uneven or field.parts for field in fields)
+    return Field(tuple(tracks[source] for source in sorted(tracks)), cause, exact, uneven=uneven)
+
+
+def _united(first: Track, second: Track, shape: Shape) -> tuple[Track, bool]:
+    if not _same_place(first, second):
+        first, second = first.settled(shape), second.settled(shape)
+        if not _same_place(first, second):
+            raise Unfollowable
+    if first.span is second.span and first.digits:
+        return first, True
+    if not first.digits or (first.disorder and not isinstance(first.disorder, Embedded)):
+        raise Unfollowable
+    if first.span.aligns_with(second.span):
+        return first._replace(span=first.span.union(second.span)), True
+    length = prod(digit.extent for digit in first.digits)
+    return first._replace(span=first.span.union_bound(second.span, length)), False
+
+
+def _same_place(first: Track, second: Track) -> bool:
+    if first.disorder != second.disorder or len(first.digits) != len(second.digits):
+        return False
+    # The op has checked that sizes agree, so extents that are not plain numbers need no second look.
+    return all(
+        a.axis == b.axis and all(x == y for x, y in zip(a, b) if is_plain(x, y))
+        for a, b in zip(first.digits, second.digits)
+    )
+
+
+def off_centre(fields: Sequence[Field]) -> Number:
+    """How many input pixels apart the centres of merging branches lie, where that is worth a warning."""
+    first_seen: dict[tuple[int, int], Span] = {}
+    worst = 0
+    for field in fields:
+        for track in field.tracks:
+            other = first_seen.setdefault(track.source, track.span)
+            if other is not track.span and track.disorder is None:
+                worst = max(worst, _offset(other, track.span, may_be_causal=len(field.tracks) == 1))
+    return worst
+
+
+def _offset(first: Span, second: Span, may_be_causal: bool) -> Number:
+    if not all(is_plain(span.advance, *(span.phases[0] or ())) for span in (first, second)):
+        return 0
+    if not first.aligns_with(second):
+        return 0
+    (a_first, a_last), (b_first, b_last) = first.envelope().phases[0], second.envelope().phases[0]  # type: ignore[misc]
+    doubled = abs(a_first + a_last - b_first - b_last)
+    if not doubled or (may_be_causal and a_last == b_last):
+        return 0
+    # Nearest upsampling after a padded stride is half a cell off in every feature pyramid.
+    upsampled = len(first.phases) > 1 or len(second.phases) > 1
+    return 0 if upsampled and doubled <= first.stride else Fraction(doubled, 2)

@@ -1,0 +1,134 @@
+"""What the caller asked for, parsed: a MODEL string, its variables and its inputs."""
+
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike, fspath
+from os.path import isfile
+from typing import Any, NamedTuple
+
+from convcost import phrases
+from convcost.dims import LARGEST_VALUE, Number, Shape
+from convcost.errors import ConvcostError, suggestion
+from convcost.graph import BITS
+
+_DTYPE_SPELLINGS = {"long": "int64", "int": "int32", "float": "float32", "half": "float16", "double": "float64"}
+
+
+class Input(NamedTuple):
+    shape: Shape
+    dtype: str | None = None
+    name: str | None = None
+    value: Any = None  # the tensor, or any other argument, that the caller gave
+    is_shape: bool = True
+
+    def with_batch(self, rank: int | None, batch: Number | None) -> Shape:
+        """The full shape. `rank` counts the batch axis; None if the model's rank is unknown."""
+        if rank is not None and len(self.shape) == rank - 1:
+            return (1 if batch is None else batch, *self.shape)
+        if rank is not None and len(self.shape) != rank:
+            raise ConvcostError(
+                f"The input {phrases.shape(self.shape)} has {len(self.shape)} axes, "
+                f"but the model takes {rank} (or {rank - 1} without the batch)."
+            )
+        return self.shape if batch is None else (batch, *self.shape[1:])
+
+
+class Request(NamedTuple):
+    inputs: tuple[Input, ...]
+    batch: Number | None
+    variables: Mapping[str, Any]
+
+    def inputs_for(self, names: Iterable[str]) -> dict[str, Input]:
+        """The given inputs by the model's own names: unnamed ones fill them in order."""
+        names = list(names)
+        if len(self.inputs) > len(names):
+            raise ConvcostError(
+                f"Got {len(self.inputs)} inputs, but the model has {len(names)}: {phrases.listed(names)}."
+            )
+        given = {item.name: item for item in self.inputs if item.name}
+        for name in given:
+            if name not in names:
+                raise ConvcostError(f"The model has no input '{name}'.{suggestion(name, names)}")
+        free = [name for name in names if name not in given]
+        return given | dict(zip(free, (item for item in self.inputs if not item.name)))
+
+
+def make_request(inputs: Any, batch: Any, variables: Mapping[str, Any] | None) -> Request:
+    if batch is not None and not (_is_size(batch) and 1 <= batch <= LARGEST_VALUE):
+        raise ConvcostError(f"The batch must be a whole number of at least 1, not {batch!r}.")
+    if not isinstance(variables, Mapping | None):
+        raise ConvcostError("`variables` must be a dict of name to value.")
+    return Request(_parse_inputs(inputs), batch and int(batch), dict(variables or {}))
+
+
+def _is_size(value: Any) -> bool:
+    return hasattr(value, "__index__") and not isinstance(value, bool) and not getattr(value, "shape", ())
+
+
+def _is_shape(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) > 0 and all(map(_is_size, value))
+
+
+def _parse_inputs(inputs: Any) -> tuple[Input, ...]:
+    if inputs is None:
+        return ()
+    if isinstance(inputs, Mapping):
+        return tuple(_parse_input(item)._replace(name=name) for name, item in inputs.items())
+    if _is_shape(inputs) or not isinstance(inputs, list | tuple):
+        inputs = [inputs]
+    return tuple(map(_parse_input, inputs))
+
+
+def _parse_input(item: Any) -> Input:
+    if isinstance(item, str):
+        return _parse_input_text(item)
+    if hasattr(item, "shape") and hasattr(item, "dtype"):
+        return Input(tuple(item.shape), str(item.dtype).removeprefix("torch."), value=item)
+    if not _is_shape(item):
+        return Input((), value=item, is_shape=False)
+    if not all(1 <= size <= LARGEST_VALUE for size in item):
+        raise ConvcostError(f"Each size of an input must be at least 1 and below 2^63: {phrases.shape(item)}.")
+    return Input(tuple(map(int, item)))
+
+
+def _parse_input_text(text: str) -> Input:
+    match = re.fullmatch(r"(?:([^=]+)=)?\s*[(\[]?\s*(\d{1,30}(?:\s*[xX×,]\s*\d{1,30})*)\s*[)\]]?(?::(\w+))?\s*", text)
+    if not match:
+        raise ConvcostError(f"Cannot read the input '{text}'. Write it like 1x3x224x224, 1x128:int64 or mask=1x128.")
+    name, sizes, dtype = match.groups()
+    if dtype:
+        dtype = _DTYPE_SPELLINGS.get(dtype.lower(), dtype.lower())
+        if dtype not in BITS:
+            raise ConvcostError(f"Unknown type '{dtype}' in the input '{text}'.{suggestion(dtype, BITS)}")
+    shape = _parse_input([int(size) for size in re.findall(r"\d+", sizes)]).shape
+    return Input(shape, dtype, name and name.strip())
+
+
+def split_commas(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    pieces, start, depth = [], 0, 0
+    for position, character in enumerate(text):
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            pieces.append(text[start:position])
+            start = position + 1
+    return [*pieces, text[start:]]
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for assignment in assignments:
+        name, _, value = (part.strip() for part in assignment.partition("="))
+        if not name or not value:
+            raise ConvcostError(f"Cannot read '{assignment}'. Write it as NAME=VALUE.")
+        values[name] = value
+    return values
+
+
+def split_model(model: "str | PathLike[str]") -> tuple[str, dict[str, str]]:
+    """`net.yaml@width=2` as its target and its variables. An @ that is part of a path stays in it."""
+    text = fspath(model)
+    match = re.search(r"@(?=\s*[\w.]+\s*=)", text)
+    if match and not isfile(text):
+        return text[: match.start()], parse_assignments(split_commas(text[match.end() :]))
+    return text, {}

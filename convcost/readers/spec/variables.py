@@ -1,0 +1,59 @@
+"""The values of a spec's variables, with the caller's overrides."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from math import isfinite
+from numbers import Integral, Real
+
+from convcost.dims import Lifted
+from convcost.errors import ConvcostError, suggestion
+from convcost.phrases import listed
+from convcost.readers.spec.definition import Formula, Spec, dependency_order, parse_formula
+from convcost.readers.spec.expressions import Scope
+from convcost.readers.spec.source import Source, Text
+from convcost.readers.spec.values import Value, ValueList, bounded
+
+
+def check_variable_names(spec: Spec, names: Mapping[str, object], model: str) -> None:
+    for name in names:
+        if name not in spec.variables:
+            known = f"It has {listed(spec.variables)}." if spec.variables else "It has no `vars`."
+            raise ConvcostError(f"{model} has no variable '{name}'.{suggestion(str(name), spec.variables, known)}")
+
+
+def evaluate_variables(spec: Spec, overrides: Mapping[str, object], outer: dict[str, Value]) -> Scope:
+    formulas = spec.variables | {name: _override(name, value) for name, value in overrides.items()}
+    # `act: act` would be a loop, but `scale: scale` names the op.
+    needs = {
+        name: sorted(other for other in formula.names if other in formulas and not (other == name and name in outer))
+        for name, formula in formulas.items()
+    }
+    order, loop = dependency_order(needs)
+    if loop:
+        raise formulas[loop[0]].at.error(f"These variables depend on each other: {' -> '.join(loop[:12])}.")
+    scope = Scope(outer)
+    for name in order:
+        scope[name] = formulas[name].evaluate(scope)
+    return scope
+
+
+def _override(name: str, value: object) -> Formula:
+    text = value if isinstance(value, str) else ""
+    at = Text(text, Source(f"the value of {name}", text, is_file=False), 0)
+    if isinstance(value, str):
+        return parse_formula(at)
+    converted = _from_python(name, value)
+    return Formula(lambda scope: converted, frozenset(), at)
+
+
+def _from_python(name: str, value: object) -> Value:
+    if isinstance(value, bool | Lifted | str):
+        return value
+    if isinstance(value, Integral):
+        return bounded(int(value))
+    if isinstance(value, Real) and isfinite(value):
+        return bounded(Fraction(str(value)))  # 0.35 means 35/100, not the nearest binary fraction
+    if isinstance(value, list | tuple):
+        items = [_from_python(name, item) for item in value]
+        return tuple(items) if isinstance(value, tuple) and len(items) <= 3 else ValueList(items)
+    raise ConvcostError(f"The variable '{name}' takes a number, a bool, a list or an expression, not {value!r}.")

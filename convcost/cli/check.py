@@ -1,0 +1,30 @@
+from typing import Any
+
+import click
+
+from convcost import api
+from convcost.cli import options
+from convcost.cli.output import Output
+
+
+@click.command("check")
+@options.model(required=False)
+@click.option("--update", is_flag=True, help="Accept today's figures as the baseline.")
+@click.option(
+    "--config", type=click.Path(), metavar="FILE", help="Default: convcost.toml or pyproject.toml, here or above."
+)
+@options.limits
+@options.design
+@options.until
+@options.hardware
+@options.output("check")
+def command(model: str | None, format: str | None, output: str | None, **given: Any) -> None:
+    """Fail when a model passes a limit, or gets dearer than its baseline.
+
+    \b
+    Examples:
+      convcost check mobilenet_v2 --limit macs=350M --limit params=4M
+      convcost check --update
+      convcost check --format markdown >> "$GITHUB_STEP_SUMMARY"
+    """
+    Output("check", format, output, (model, given["config"], "convcost-baseline.json")).show(api.check(model, **given))

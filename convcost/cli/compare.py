@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+from convcost import api
+from convcost.cli import options
+from convcost.cli.output import Output
+
+
+@click.command("compare")
+@options.model("models", nargs=-1, required=True, metavar="MODEL MODEL...")
+@options.design
+@options.until
+@options.depth
+@options.symbolic
+@options.hardware
+@options.output("compare")
+def command(models: tuple[str, ...], depth: int | None, format: str | None, output: str | None, **given: Any) -> None:
+    """Totals and matching blocks side by side, against the first.
+
+    \b
+    Examples:
+      convcost compare naive-inception bottleneck
+      convcost compare conv5x5 two-3x3 --symbolic C
+      convcost compare resnet50 resnet50@width=32 --format markdown
+    """
+    Output("compare", format, output, (*models, given["device"])).show(
+        api.compare(*models, depth=depth, **given), depth
+    )

@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+from convcost import api
+from convcost.cli import options
+from convcost.cli.output import Output
+
+
+@click.command("count")
+@options.model()
+@options.design
+@options.until
+@options.depth
+@click.option("--explain", is_flag=True, help="Show each layer's arithmetic.")
+@options.symbolic
+@options.hardware
+@options.output("count")
+def command(model: str, depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any) -> None:
+    """Parameters, MACs, field and memory, layer by layer.
+
+    \b
+    Examples:
+      convcost count vgg16
+      convcost count bottleneck --explain
+      convcost count resnet50 --symbolic width
+      convcost count mobilenet_v2@width=0.5 --dtype int8 --format json
+    """
+    Output("count", format, output, (model, given["device"])).show(api.analyze(model, **given), depth, explain)

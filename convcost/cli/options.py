@@ -1,0 +1,72 @@
+"""Options mean the same wherever they appear, so each is defined once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from convcost.readers.request import parse_assignments
+from convcost.readers.spec.catalog import builtin_names
+from convcost.render import FORMATS
+from convcost.report import DTYPES
+
+Decorator = Callable[[Any], Any]
+
+
+def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+    names = [CompletionItem(name) for name in builtin_names() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+def _assignments(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    return {} if ctx.resilient_parsing else parse_assignments(values)
+
+
+def model(name: str = "model", **settings: Any) -> Decorator:
+    return click.argument(name, shell_complete=_complete_model, **settings)
+
+
+def assignments(flag: str, name: str, metavar: str, help: str) -> Decorator:
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=_assignments, help=help)
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+design = combined(
+    assignments("--set", "variables", "NAME=VALUE", "Set a spec variable or a factory argument. Repeatable."),
+    click.option(
+        "--input", "inputs", multiple=True, metavar="SHAPE", help="As 1x3x224x224 or 1x128:int64. Once per input."
+    ),
+    click.option("--batch", type=int, metavar="N", help="Batch size."),
+)
+until = click.option("--until", metavar="LAYER", help="Keep only what this layer or group depends on.")
+hardware = combined(
+    click.option(
+        "--dtype", type=click.Choice(DTYPES, case_sensitive=False), help="The type that memory is counted in."
+    ),
+    click.option("--device", metavar="NAME_OR_FILE", help="Predict latency with this device profile."),
+)
+symbolic = click.option("--symbolic", multiple=True, metavar="NAME", help="Leave a variable as a symbol. Repeatable.")
+depth = click.option("--depth", type=click.IntRange(1, 10**6), metavar="N", help="Show names to N levels.")
+limits = assignments("--limit", "limits", "METRIC=VALUE", "As macs=300M or peak_memory=1MiB. Repeatable.")
+threads = click.option(
+    "--threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads. Default: torch's own."
+)
+
+
+def format_option(page: str) -> Decorator:
+    choices = click.Choice(FORMATS[page], case_sensitive=False)
+    return click.option("--format", type=choices, metavar="FORMAT", help=f"One of {', '.join(FORMATS[page])}.")
+
+
+def output(page: str) -> Decorator:
+    file = click.option("-o", "--output", type=click.Path(), metavar="FILE", help="Write here, as the extension says.")
+    return combined(format_option(page), file)

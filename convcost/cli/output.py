@@ -1,0 +1,88 @@
+"""Results go to standard output; warnings and progress go to standard error."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from convcost.counting import without_collection
+from convcost.errors import ConvcostError
+from convcost.phrases import printable
+from convcost.render import View, choose_format, render, save
+from convcost.result import Result
+
+_NARROWEST = 40
+
+
+class Output:
+    """Where a result goes. It is settled before the work starts, so that a bad name fails at once."""
+
+    def __init__(
+        self, page: str, format: str | None, path: str | None = None, reads: tuple[str | None, ...] = ()
+    ) -> None:
+        self.path = None if path == "-" else path
+        self.format = choose_format(page, format, self.path)
+        if self.path is not None:
+            check_writable(self.path, reads)
+
+    def show(self, result: Result, depth: int | None = None, explain: bool = False) -> None:
+        sys.set_int_max_str_digits(0)  # counts have no limit
+        for warning in result.warnings:
+            note(f"Warning: {warning}")
+        with without_collection():
+            if self.path is not None:
+                save(result, self.path, self.format, View(depth, explain))
+                note(f"Wrote {self.path}")
+            else:
+                _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
+        if not result.passed:
+            sys.exit(1)
+
+
+def check_writable(path: str, reads: tuple[str | None, ...] = ()) -> None:
+    target = Path(path)
+    if not os.path.isdir(target.parent) or os.path.isdir(target):
+        cause = "it is a folder" if os.path.isdir(target) else f"there is no folder {target.parent}"
+        raise ConvcostError(f"Cannot write {path}: {cause}.")
+    for read in filter(None, reads):
+        for source in (read, read.partition("@")[0], read.partition("@")[0].rpartition(":")[0]):
+            if os.path.isfile(source) and os.path.isfile(target) and target.samefile(source):
+                raise ConvcostError(f"Cannot write {path}: it is an input of this command.")
+
+
+def note(text: str) -> None:
+    sys.stderr.write(printable(text) + "\n")
+
+
+def _terminal_view(depth: int | None, explain: bool) -> View:
+    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    is_ascii = not (sys.stdout.encoding or "").lower().startswith("utf") or os.environ.get("LC_ALL") in ("C", "POSIX")
+    return View(depth, explain, width=max(_NARROWEST, shutil.get_terminal_size().columns), color=color, ascii=is_ascii)
+
+
+def _write(text: str, is_for_screen: bool) -> None:
+    try:
+        sys.stdout.buffer.write(text.encode(sys.stdout.encoding if is_for_screen else "utf-8", "replace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        raise ConvcostError(f"Cannot write the result: {error.strerror}.") from None
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float, float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    # Drawn only when told to: a refreshing thread would disturb timings.
+    console = Console(file=sys.stderr)
+    with Progress(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        bar.refresh()
+        yield lambda done, total: bar.update(task, completed=done, total=total, refresh=True)

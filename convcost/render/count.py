@@ -1,0 +1,199 @@
+"""The page of `count`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import prod
+
+from convcost import phrases
+from convcost.analysis.blocks import Block, at_depth, outline
+from convcost.analysis.layers import Layer
+from convcost.dims import Number, exported, is_plain, surely
+from convcost.ops import Conv, Pool
+from convcost.render import words
+from convcost.render.insights import insights
+from convcost.render.page import (
+    CONVENTION,
+    Cell,
+    Column,
+    Facts,
+    Heading,
+    Note,
+    Page,
+    Row,
+    Sheet,
+    Table,
+    View,
+    names_column,
+)
+from convcost.report import Report
+
+_BAR_WIDTH = 8
+_MOST_OUTPUTS = 12
+_EVERY_LEVEL = 10**6
+_SHORT_KINDS = {
+    "global_avgpool": "global avg",
+    "global_maxpool": "global max",
+    "adaptive_avgpool": "avgpool",
+    "adaptive_maxpool": "maxpool",
+    "conv_transpose": "conv.T",
+}
+
+
+def page(report: Report, view: View) -> Page:
+    graph = report.graph
+    # Arithmetic belongs to single layers, so --explain opens everything.
+    rows = outline(report.layers, view.depth, most=_EVERY_LEVEL) if view.explain else outline(report.layers, view.depth)
+    shapes = f"{words.ports(graph.inputs, graph)} -> {words.ports(graph.outputs, graph)}, {words.batch(graph)}"
+    parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
+    parts.append(_layer_table(report, rows, view))
+    if report.forecast:
+        parts.append(_time_table(report, [block for block, _ in rows]))
+    parts.append(Facts(totals(report)))
+    if len(graph.outputs) > 1:
+        parts.append(_output_table(report))
+    parts += [Note(text, "warn") for text in words.caveats(report)]
+    parts += map(Note, insights(report))
+    legend = words.field_legend([block.last.field for block, _ in rows] + report.output_fields)
+    folded = "Open folded rows with --depth N." * (view.nested and any(block.children for block, _ in rows))
+    parts.append(Note(" ".join(filter(None, [CONVENTION, legend, folded])), "dim"))
+    return parts
+
+
+def totals(report: Report) -> list[tuple[str, str]]:
+    covering = next((layer for layer in report.layers if layer.field.covers_input and layer.field.exact), None)
+    coverage = f"; it first covers the input at {covering.name}" if covering else ""
+    where = f" at {report.peak_layer}" if report.peak_layer else ""
+    lines = [
+        ("Parameters", words.amount(report.params)),
+        ("MACs", words.at_least(report) + words.amount(report.macs)),
+        ("Receptive field", words.field_sentence(report.field) + coverage),
+        ("Activations", words.amount(report.activations)),
+        ("Weights", f"{words.memory(report.weight_bytes)} in {report.dtype}"),
+        ("Peak memory", words.memory(report.peak_memory_bytes) + where),
+    ]
+    if report.forecast:
+        lines.append(("Latency", report.forecast.describe(report.latency_ms, report.complete)))
+    return lines
+
+
+def op_summary(block: Block) -> str:
+    major = [layer for layer in block.layers if not layer.node.op.is_minor]
+    if heavy := Counter(layer.op for layer in major if layer.node.op.products(layer.node)):
+        kind, count = heavy.most_common(1)[0]
+        if len(major) > 1:
+            return f"{count} {_SHORT_KINDS.get(kind, kind)}"
+    op = block.main.node.op
+    kind = _SHORT_KINDS.get(op.kind, op.kind)
+    return f"{kind} {phrases.shape(op.kernel)}" if isinstance(op, Conv | Pool) else kind
+
+
+def _layer_table(report: Report, rows: list[tuple[Block, list[Block]]], view: View) -> Table:
+    has_shares = is_plain(report.params, report.macs)
+    dearest = max((block.macs for block, _ in rows), default=0) if has_shares else 0
+
+    def cells(block: Block, name: str, is_open: bool) -> list[Cell | str]:
+        field = block.last.field
+        params: list[Cell | str] = [words.short(block.params)]
+        macs: list[Cell | str] = [words.short(block.macs)]
+        if has_shares:
+            params.append(_share(block.params, report.params))
+            macs += [_share(block.macs, report.macs), Cell("" if is_open else _bar(block.macs, dearest), "bar")]
+        shape = words.shape(block.last.output_shape, report.graph)
+        op = Cell("" if is_open else op_summary(block), "dim")
+        return [name, op, shape, *params, *macs, words.field_cell(field), words.stride(field)]
+
+    body = []
+    shown: set[Block] = set()
+    for block, parents in rows:
+        path = [*parents, block] if view.nested else [block]
+        for indent, each in enumerate(path):
+            if each not in shown:
+                shown.add(each)
+                name = _name_within(each, path[indent - 1]) if indent else each.name
+                details = list(_arithmetic(block)) if view.explain and each is block else []
+                is_open = each is not block
+                body.append(Row(cells(each, name, is_open), indent, "strong" * is_open, details=details))
+    columns = [names_column("layer", 20), Column("op", "left", optional=1), Column("output"), Column("params")]
+    columns += [*[Column("%", optional=2)] * has_shares, Column("MACs")]
+    columns += [*[Column("%"), Column("", "left", optional=3)] * has_shares, Column("field"), Column("stride")]
+    total = ["total", "", "", phrases.short(report.params), *[""] * has_shares]
+    total += ["≥" * (not report.complete) + phrases.short(report.macs), *["", ""] * has_shares]
+    body.append(Row([*total, words.field_cell(report.field), words.stride(report.field)], is_total=True))
+    return Table(columns, body)
+
+
+def _name_within(block: Block, parent: Block) -> str:
+    name = block.name.removeprefix(parent.name + ".")
+    return f"{parent.name.rpartition('.')[2]}.{name}" if name[:1].isdigit() else name
+
+
+def _share(part: Number, whole: Number) -> Cell:
+    return Cell(phrases.share(part, whole) if part else "", "dim")
+
+
+def _bar(part: Number, whole: Number) -> str:
+    halves = (4 * _BAR_WIDTH * part // whole + 1) // 2 if whole else 0
+    return "━" * (halves // 2) + "╸" * (halves % 2)
+
+
+def _arithmetic(block: Block) -> Iterator[str]:
+    costly = [layer for layer in block.layers if layer.new_parameters or not surely(layer.macs == 0)]
+    for layer in costly:
+        which = "" if layer is block.main and not block.children else f"{layer.name.rpartition('.')[2]} "
+        if products := layer.node.op.products(layer.node):
+            terms = [f"{phrases.shape(p.positions)} {p.noun} x {phrases.shape(p.each)}" for p in products]
+            yield f"{which}MACs: {' + '.join(terms)} = {phrases.exact(layer.macs)}"
+        if layer.new_parameters:
+            yield f"{which}params: {_weights(layer)} = {phrases.exact(layer.params)}"
+
+
+def _weights(layer: Layer) -> str:
+    shapes = [weight.shape for weight in layer.new_parameters]
+    kernel = getattr(layer.node.op, "kernel", None)
+    if kernel and len(shapes[0]) == len(kernel) + 2 and surely(prod(shapes[0][2:]) == prod(kernel)):
+        shapes[0] = (*shapes[0][2:], shapes[0][1], shapes[0][0])  # as textbooks order it: kernel, in, out
+    return " + ".join(map(phrases.shape, shapes))
+
+
+def _time_table(report: Report, blocks: list[Block]) -> Table:
+    rows = []
+    for block in blocks:
+        times = [layer.time for layer in block.layers if layer.time]
+        by_bound: Counter[str] = Counter()
+        for time in times:
+            by_bound[time.bound] += time.milliseconds
+        if block.milliseconds:
+            slowest = max(times, key=lambda time: time.milliseconds)
+            cells = [phrases.duration(block.milliseconds), _share(block.milliseconds, report.latency_ms)]
+            cells += [_share(block.macs, report.macs), f"{slowest.intensity:,.1f}", by_bound.most_common(1)[0][0]]
+            rows.append(Row([block.name, *cells]))
+    rows.append(Row(["total", phrases.duration(report.latency_ms), "", "", "", ""], is_total=True))
+    titles = ("time", "% time", "% MACs", "MACs/byte")
+    return Table([names_column("layer"), *map(Column, titles), Column("bound by", "left")], rows)
+
+
+def _output_table(report: Report) -> Table:
+    outputs = list(zip(report.graph.outputs, report.output_fields))
+    rows = [
+        Row([port.name, words.shape(port.tensor.shape, report.graph), words.field_cell(field), words.stride(field)])
+        for port, field in outputs[:_MOST_OUTPUTS]
+    ]
+    if len(outputs) > _MOST_OUTPUTS:
+        rows.append(Row([f"and {len(outputs) - _MOST_OUTPUTS:,} more", "", "", ""], tone="dim"))
+    return Table([names_column("output"), Column("shape"), Column("field"), Column("stride")], rows)
+
+
+def sheet(report: Report, view: View) -> Sheet:
+    """Every layer, or every block at --depth, with exact figures. There is no total row, so columns can be summed."""
+    titles = ["layer", "op", "output_shape", "params", "macs", "activations"]
+    titles += ["receptive_field", "stride", "global", "exact", *["latency_ms"] * bool(report.forecast)]
+    titles += ["complete"] * (not report.complete)
+    rows = []
+    for block in at_depth(report.layers, view.depth or _EVERY_LEVEL):
+        figures = [block.params, block.macs, sum(layer.activations for layer in block.layers)]
+        values = [block.name, block.main.op, phrases.shape(block.last.output_shape), *map(exported, figures)]
+        values += [*words.field_values(block.last.field), *[block.milliseconds] * bool(report.forecast)]
+        if not report.complete:
+            values.append(not any(layer.op in report.uncounted for layer in block.layers))
+        rows.append(values)
+    return Sheet(titles, rows)

@@ -1,0 +1,29 @@
+"""A model's blocks and the data that flows between them, for drawing."""
+
+from typing import NamedTuple
+
+from convcost.analysis.blocks import Block, at_depth, leaf_blocks, outline
+from convcost.analysis.layers import UNUSED
+from convcost.graph import Port, Tensor
+from convcost.report import Report
+
+_MOST_BOXES = 48
+
+
+class Diagram(NamedTuple):
+    inputs: tuple[Port, ...]
+    blocks: list[Block]
+    edges: list[tuple[int, int]]  # the inputs are numbered first, then the blocks
+
+
+def diagram_of(report: Report, depth: int | None) -> Diagram:
+    layers = [layer for layer in report.layers if layer.node.op is not UNUSED]
+    blocks = at_depth(layers, depth) if depth else leaf_blocks(layers)
+    if not depth and len(blocks) > _MOST_BOXES:
+        blocks = [block for block, _ in outline(layers, None)]
+    inputs = report.graph.inputs
+    maker: dict[Tensor, int] = {port.tensor: number for number, port in enumerate(inputs)}
+    numbered = [(number, layer.node) for number, block in enumerate(blocks, len(inputs)) for layer in block.layers]
+    maker |= {tensor: number for number, node in numbered for tensor in node.outputs}
+    edges = ((maker[tensor], number) for number, node in numbered for tensor in node.inputs if tensor in maker)
+    return Diagram(inputs, blocks, [edge for edge in dict.fromkeys(edges) if edge[0] != edge[1]])

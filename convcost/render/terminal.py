@@ -1,0 +1,177 @@
+"""A page as fixed-width text. Laid out here, not by rich's tables, which take a millisecond a row."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import click
+
+from convcost.phrases import printable
+from convcost.render.page import Cell, Column, Command, Facts, Heading, Note, Page, Table, View
+
+_STYLES: dict[str, dict] = {
+    "good": {"fg": "green"},
+    "bad": {"fg": "red"},
+    "warn": {"fg": "yellow"},
+    "bar": {"fg": "cyan"},
+    "dim": {"dim": True},
+    "strong": {"bold": True},
+}
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_ASCII = str.maketrans(
+    {"·": "*", "≤": "<=", "≥": ">=", "±": "+-", "⌈": "ceil(", "⌉": ")", "⌊": "floor(", "⌋": ")", "━": "#", "╸": ""}
+    | dict(zip(_SUPERSCRIPTS, "0123456789"))
+)
+_GAP = 2
+
+
+def render(page: Page, view: View) -> str:
+    layout = _Layout(view)
+    lines: list[str] = []
+    previous = None
+    for part in page:
+        runs_on = isinstance(previous, Note | Command) and isinstance(part, Note | Command)
+        if previous is not None and (not runs_on or _is_footnote(part) > _is_footnote(previous)):
+            lines.append("")
+        match part:
+            case Heading():
+                lines += layout.heading(part)
+            case Table():
+                lines += layout.table(part)
+            case Facts():
+                lines += layout.facts(part)
+            case Note():
+                lines += [layout.style(line, part.tone) for line in layout.wrap(part.text, " ", " ")]
+            case Command():
+                lines.append("   " + layout.clean(part.text))
+        previous = part
+    return "\n".join(lines) + "\n"
+
+
+def _is_footnote(part: object) -> bool:
+    return isinstance(part, Note) and part.tone == "dim"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _cut(text: str, width: int) -> str:
+    """Names differ most at their two ends."""
+    keep = min(len(text), width) - 2
+    while _width(text) > width and keep > 0:
+        text = f"{text[: keep // 2]}..{text[len(text) - (keep - keep // 2) :]}"
+        keep -= 1
+    return text
+
+
+def _wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
+    return textwrap.wrap(
+        text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False, break_long_words=False
+    )
+
+
+class _Layout:
+    def __init__(self, view: View) -> None:
+        self.view = view
+
+    def clean(self, text: str) -> str:
+        text = printable(text)
+        if self.view.ascii and not text.isascii():
+            text = re.sub(f"[{_SUPERSCRIPTS}]+", r"^\g<0>", text).translate(_ASCII)
+            return text.encode("ascii", "replace").decode()
+        return text
+
+    def style(self, text: str, tone: str) -> str:
+        return click.style(text, **_STYLES[tone]) if self.view.color and tone and text else text
+
+    def wrap(self, text: str, first: str, rest: str) -> list[str]:
+        return _wrap(self.clean(text), self.view.width, first, rest)
+
+    def heading(self, heading: Heading) -> list[str]:
+        title = self.clean(heading.text)
+        lines = self.wrap(f"{title}  {heading.detail}".strip(), " ", " ") or [""]
+        return [lines[0].replace(title, self.style(title, heading.tone or "strong"), 1), *lines[1:]]
+
+    def facts(self, facts: Facts) -> Iterator[str]:
+        labels = [_cut(self.clean(label), 30) for label, _ in facts.lines]
+        margin = 1 + max(map(_width, labels)) + _GAP
+        for label, (_, text) in zip(labels, facts.lines):
+            first, *rest = self.wrap(text, " " * margin, " " * margin) or [""]
+            yield f" {self.style(label, 'strong')}{first[1 + _width(label) :]}"
+            yield from rest
+
+    def table(self, table: Table) -> Iterator[str]:
+        grid = [[Cell(self.clean(cell.text), cell.tone) for cell in row.as_cells()] for row in table.rows]
+        for row, cells in zip(table.rows, grid):
+            cells[0] = cells[0]._replace(text="  " * row.indent + cells[0].text)
+        columns = [column._replace(title=self.clean(column.title)) for column in table.columns]
+        needs = [max([_width(cells[n].text) for cells in grid], default=0) for n in range(len(columns))]
+        for number, widths in enumerate(_fit(columns, needs, self.view.width - 1)):
+            if number:
+                yield ""
+            titles = [Cell(column.title) for column in columns]
+            yield from self._row(titles, columns, widths, "strong", is_header=True)
+            rule = " " + ("-" if self.view.ascii else "─") * (sum(widths.values()) + _GAP * (len(widths) - 1))
+            yield self.style(rule, "dim")
+            for row, cells in zip(table.rows, grid):
+                if row.is_total:
+                    yield self.style(rule, "dim")
+                yield from self._row(cells, columns, widths, "strong" if row.is_total else row.tone)
+                margin = "  " * row.indent + "     "
+                for detail in row.details if number == 0 else ():
+                    yield from (self.style(line, "dim") for line in self.wrap(detail, margin, margin + "  "))
+
+    def _row(
+        self, cells: list[Cell], columns: list[Column], widths: dict[int, int], tone: str, is_header: bool = False
+    ) -> Iterator[str]:
+        stacks = []
+        for number, width in widths.items():
+            text, column = cells[number].text, columns[number]
+            lines = [text]
+            if _width(text) > width:
+                lines = [_cut(text, width)] if column.least or is_header else _wrap(text, width)
+            padded = []
+            for line in lines:
+                padding = " " * (width - _width(line))
+                styled = self.style(line, cells[number].tone or tone)
+                padded.append(styled + padding if column.align == "left" else padding + styled)
+            stacks.append(padded)
+        for pieces in zip_longest(*stacks):
+            yield " " + (" " * _GAP).join([p or " " * w for p, w in zip(pieces, widths.values())]).rstrip()
+
+
+def _fit(columns: list[Column], needs: list[int], room: int) -> list[dict[int, int]]:
+    """Widths by column number. Names give way, numbers never do: what is still too wide goes to a second table."""
+    widths = {n: max(need, _width(column.title)) for n, (column, need) in enumerate(zip(columns, needs))}
+
+    def excess(chosen: dict[int, int]) -> int:
+        return sum(chosen.values()) + _GAP * (len(chosen) - 1) - room
+
+    def tightened(chosen: dict[int, int]) -> dict[int, int]:
+        chosen = dict(chosen)
+        floors = {n: columns[n].least or (20 if columns[n].wraps else max(needs[n], 16)) for n in chosen}
+        while excess(chosen) > 0 and (slack := [n for n in chosen if chosen[n] > floors[n]]):
+            widest = max(slack, key=lambda n: chosen[n] - floors[n])
+            chosen[widest] = max(floors[widest], chosen[widest] - max(1, excess(chosen) // len(slack)))
+        return chosen
+
+    for number in sorted(widths, key=lambda n: (-columns[n].optional, -n)):
+        optional = columns[number].optional
+        if optional and excess(widths if optional > 1 else tightened(widths)) > 0:
+            del widths[number]
+    tables = [{0: widths[0]}]
+    for number in list(widths)[1:]:
+        if len(tables[-1]) > 1 and excess(tightened(tables[-1] | {number: widths[number]})) > 0:
+            tables.append({0: widths[0]})
+        tables[-1][number] = widths[number]
+    tables = list(map(tightened, tables))
+    for chosen in tables:  # a formula or a list that is wider than the screen wraps at its spaces
+        last = max(chosen)
+        chosen[last] = max(min(chosen[last], 20), chosen[last] - max(0, excess(chosen)))
+    return tables

@@ -1,0 +1,73 @@
+"""The page of `verify`."""
+
+from typing import Any
+
+from convcost import phrases
+from convcost.render.page import Column, Facts, Heading, Note, Page, Row, Table, View, names_column
+from convcost.verification import Tally, Verdict, Verification
+
+_MOST_MISMATCHES = 20
+_MOST_IN_FULL = 8
+
+
+def page(verification: Verification, view: View) -> Page:
+    verdicts = verification.models
+    parts: Page = [_summary(verdicts)] * (len(verdicts) > _MOST_IN_FULL)
+    for verdict in verdicts:
+        if len(verdicts) <= _MOST_IN_FULL or not verdict.passed:
+            parts += _in_full(verdict)
+    failed = [verdict.report.model for verdict in verdicts if not verdict.passed]
+    if failed:
+        return [*parts, Note(f"Verification failed for {phrases.listed(failed)}.", "bad")]
+    return [*parts, Note(f"Verified {phrases.counted(len(verdicts), 'model')}, with no tolerance.", "good")]
+
+
+def _summary(verdicts: list[Verdict]) -> Table:
+    rows = []
+    for verdict in verdicts:
+        report = verdict.report
+        checked = [tally.witness for tally in verdict.tallies if tally.witness == "fvcore" and tally.total is not None]
+        checked += [each.subject for each in verdict.findings if each.passed and each.subject != "layers"]
+        figures = phrases.exact(report.params), phrases.exact(report.macs)
+        rows.append(Row([report.model, *figures, ", ".join(checked) if verdict.passed else "FAILED"]))
+    return Table([names_column("model"), Column("parameters"), Column("MACs"), Column("agrees with", "left")], rows)
+
+
+def _equation(tally: Tally, ours: int) -> str:
+    if tally.total is None:
+        return f"did not run ({tally.failure})"
+    terms = {name: amount for name, amount in tally.terms.items() if amount}
+    signs = ["+" if amount > 0 else "-" for amount in terms.values()]
+    names = "".join(f" {sign} {name}" for sign, name in zip(signs, terms))
+    amounts = "".join(f" {sign} {phrases.exact(abs(amount))}" for sign, amount in zip(signs, terms.values()))
+    amounts = f" = {phrases.exact(ours)}{amounts}" if terms else ""
+    is_balanced = tally.total == ours + sum(terms.values())
+    return f"{phrases.exact(tally.total)} {'=' if is_balanced else 'is not'} ours{names}{amounts}"
+
+
+def _figure(value: Any) -> str:
+    return (
+        phrases.shape(value)
+        if isinstance(value, tuple)
+        else phrases.exact(value)
+        if isinstance(value, int)
+        else str(value)
+    )
+
+
+def _in_full(verdict: Verdict) -> Page:
+    report = verdict.report
+    lines = [("ours", f"{phrases.exact(report.params)} parameters, {phrases.exact(report.macs)} MACs")]
+    for tally in verdict.tallies:
+        lines.append((tally.witness, _equation(tally, report.macs)))
+    lines += [(finding.subject, finding.text) for finding in verdict.findings]
+    heading = Heading(report.model, "verified" if verdict.passed else "FAILED", "good" if verdict.passed else "bad")
+    parts: Page = [heading, Facts(lines)]
+    if verdict.mismatches:
+        shown = verdict.mismatches[:_MOST_MISMATCHES]
+        rows = [Row([m.layer, m.figure, _figure(m.ours), _figure(m.theirs), m.witness]) for m in shown]
+        if hidden := len(verdict.mismatches) - len(shown):
+            rows.append(Row([f"and {hidden:,} more", "", "", "", ""], tone="dim"))
+        columns = [Column("layer", "left"), Column("figure", "left"), Column("ours"), Column("theirs")]
+        parts.append(Table([*columns, Column("witness", "left")], rows))
+    return parts

@@ -1,0 +1,37 @@
+"""Errors in the user's code, shown with their line."""
+
+import re
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from convcost import phrases
+from convcost.errors import ConvcostError
+from convcost.readers.request import Input
+
+USER_ERRORS = (Exception, SystemExit)  # a script may parse its arguments, or exit, as it is imported
+_NOT_THE_USERS = (str(Path(torch.__file__).parent) + "/", str(Path(__file__).parents[2]) + "/", "<")
+_ABOUT_INPUTS = re.compile(r"(?i)shape|size|dimension|channel|expected|height|width|argument|type|unpack|divisible")
+
+
+def explain(error: BaseException, what: str, advice: str = "") -> ConvcostError:
+    frames = traceback.extract_tb(error.__traceback__)
+    prefixes = tuple(prefix.replace("\\", "/") for prefix in _NOT_THE_USERS)
+    frames = [frame for frame in frames if not frame.filename.replace("\\", "/").startswith(prefixes)]  # type: ignore[assignment]
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    lines = [f"{what}: {type(error).__name__}: {str(error).strip()[:600]}"]
+    if isinstance(error, SyntaxError) and error.text:
+        lines += [f"  {error.filename}:{error.lineno}", f"    {error.text.strip()}"]
+    elif own:
+        lines += [f"  {own[-1].filename}:{own[-1].lineno}, in {own[-1].name}", f"    {own[-1].line}"]
+    return ConvcostError("\n".join([*lines, advice]).rstrip())
+
+
+def explain_run(error: BaseException, name: str, layer: str, inputs: Sequence[Input]) -> ConvcostError:
+    shapes = phrases.listed(phrases.shape(item.shape) for item in inputs if item.is_shape)
+    advice = ""
+    if isinstance(error, AssertionError) or _ABOUT_INPUTS.search(str(error)):
+        advice = "If it takes other inputs, give each with --input, as in --input 1x3x32x32 or --input 1x128:int64."
+    return explain(error, f"{name} failed{f' in {layer}' if layer else ''} on the input {shapes}", advice)

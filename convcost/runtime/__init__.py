@@ -1,0 +1,1 @@
+"""All that runs torch on our own account: building, verifying, measuring and calibrating."""

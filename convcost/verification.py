@@ -1,0 +1,62 @@
+"""The outcome of holding our counts against other counters."""
+
+from typing import Any, NamedTuple
+
+from convcost.report import Report
+from convcost.result import SCHEMA, Result
+
+
+class Mismatch(NamedTuple):
+    layer: str
+    figure: str
+    ours: Any
+    theirs: Any
+    witness: str
+
+
+class Tally(NamedTuple):
+    """A witness's total, and the terms that lead from our MACs to it."""
+
+    witness: str
+    total: int | None  # None if it could not run the model
+    terms: dict[str, int]
+    failure: str = ""
+
+
+class Finding(NamedTuple):
+    subject: str
+    text: str
+    passed: bool | None = True  # None: it could not be checked
+
+
+class Verdict(NamedTuple):
+    report: Report
+    tallies: list[Tally]
+    findings: list[Finding]
+    mismatches: list[Mismatch]
+
+    @property
+    def passed(self) -> bool:
+        return not self.mismatches and all(finding.passed is not False for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.report.model,
+            "passed": self.passed,
+            "totals": self.report.totals(),
+            "witnesses": [tally._asdict() for tally in self.tallies],
+            "findings": [finding._asdict() for finding in self.findings],
+            "mismatches": [mismatch._asdict() for mismatch in self.mismatches],
+        }
+
+
+class Verification(Result):
+    def __init__(self, verdicts: list[Verdict]) -> None:
+        self.models = verdicts
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.passed for verdict in self.models)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, "passed": self.passed, "models": [verdict.to_dict() for verdict in self.models]}

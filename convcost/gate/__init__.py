@@ -1,0 +1,1 @@
+"""The CI gate: limits, baselines, and the verdict on each model."""

@@ -122,6 +122,8 @@ def actual_for(limit: Limit, report: Report) -> Number:
         reason = "a roofline is only a lower bound. Use a profile from `convcost calibrate`"
     elif metric.name in ("macs", "activations", "latency", "peak_memory") and not report.complete:
         reason = f"it is only a lower bound, since these ops are uncounted: {phrases.listed(report.uncounted)}"
+    elif metric.name in ("peak_memory", "latency") and report.graph.has_unknown_sizes:
+        reason = "it is only a lower bound, since some sizes depend on the data"
     elif actual is None:
         reason = "it is unknown for this model"
     elif metric.is_minimum and not report.field.exact:

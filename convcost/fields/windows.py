@@ -64,7 +64,7 @@ class Resizing(NamedTuple):
     mode: str
     period: int
     advance: int
-    align_corners: bool = False
+    from_origin: bool = False
 
     def taps(self, position: int) -> Taps:
         if self.mode == "nearest":
@@ -76,7 +76,7 @@ class Resizing(NamedTuple):
         middle = (position + Fraction(1, 2)) * ratio
         if self.mode == "nearest-exact":
             return floor(middle), 1, 1
-        source = position * ratio if self.align_corners else middle - Fraction(1, 2)
+        source = position * ratio if self.from_origin else middle - Fraction(1, 2)
         if source.denominator == 1:  # the neighbours get weight zero
             return source.numerator, 1, 1
         return (floor(source) - 1, 1, 4) if self.mode == "cubic" else (floor(source), 1, 2)

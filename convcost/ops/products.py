@@ -98,13 +98,17 @@ class MatMul(Op):
 class Attention(Op):
     """Inputs: query, key and value as (..., positions, width), then any mask. There is no causal discount."""
 
+    heads: int | None = None  # where they are still side by side in the width
+    past: Number = 0  # cached keys
+
     def scratch(self, node: Node) -> Shape:
-        return (*node.outputs[0].shape[:-1], node.inputs[1].shape[-2])
+        *batch, queries, _ = node.outputs[0].shape
+        return (*batch, *[self.heads] * bool(self.heads), queries, node.inputs[1].shape[-2] + self.past)
 
     def products(self, node: Node) -> Sequence[Products]:
         scores = self.scratch(node)
         return (
-            Products(_without_ones(scores), (node.inputs[0].shape[-1],), "scores"),
+            Products(_without_ones(scores), (node.inputs[0].shape[-1] // (self.heads or 1),), "scores"),
             Products(_without_ones(node.outputs[0].shape), (scores[-1],)),
         )
 

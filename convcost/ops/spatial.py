@@ -137,6 +137,7 @@ class Resize(Op):
     mode: str  # nearest, nearest-exact, linear, cubic or area
     align_corners: bool = False
     scales: Shape = ()  # where coordinates follow a given factor and not the ratio of the sizes
+    from_origin: bool = False  # output 0 sits on input 0, and not half a pixel in: ONNX's "asymmetric"
 
     def spatial_axes(self, node: Node) -> Sequence[int]:
         return self.axes
@@ -160,7 +161,9 @@ class Resize(Op):
             else:
                 scale = self.scales[number] if self.scales else divide(new[axis], old[axis])
             scale = Fraction(concrete(scale))
-            windows[axis] = Resizing(self.mode, scale.numerator, scale.denominator, self.align_corners)
+            windows[axis] = Resizing(
+                self.mode, scale.numerator, scale.denominator, self.align_corners or self.from_origin
+            )
             # With an odd ratio, the widest phase may not occur in a tensor of this size.
             exact &= 1 in (scale.numerator, scale.denominator)
         return field.slid(windows, old, new, exact)

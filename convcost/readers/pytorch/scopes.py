@@ -8,7 +8,7 @@ from typing import Any
 from torch import nn
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 
-from convcost.graph import UniqueNames
+from convcost.readers.naming import Place, name_nodes
 
 
 class Scope:
@@ -51,16 +51,5 @@ class Scopes:
                     return
 
     def name_nodes(self, nodes: Sequence[tuple[Scope, str]]) -> list[str]:
-        """A module that ran one operator lends it its name. Other operators are named after their kind, inside it."""
-        names = UniqueNames(self.paths.values())
-        parents = {scope.path.rpartition(".")[0] for scope, _ in nodes}
-        parents.update(scope.path for scope, _ in nodes if scope.nodes > 1)
-        lent = set()
-        result = []
-        for scope, kind in nodes:
-            if not scope.path or scope.path in parents:
-                result.append(names.claim(f"{scope.path}.{kind}" if scope.path else kind))
-            else:
-                result.append(names.claim(scope.path) if scope.path in lent else scope.path)
-                lent.add(scope.path)
-        return result
+        places = [Place(scope.path, kind, scope.nodes == 1) for scope, kind in nodes]
+        return name_nodes(places, self.paths.values())

@@ -1,0 +1,80 @@
+"""What is known about each named value of an ONNX graph."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from math import prod
+from typing import Any
+
+import numpy
+import onnx
+from onnx import TensorProto, numpy_helper
+
+from convcost.dims import Shape
+from convcost.graph import BITS, Tensor
+
+MOST_FOLDED_ELEMENTS = 4096  # shapes, pads and scales are small; weights are never read
+_DTYPES = {"float": "float32", "double": "float64", "string": "uint8", "undefined": "float32"}
+
+
+@cache
+def dtype_name(element_type: int) -> str:
+    name = TensorProto.DataType.Name(element_type).lower() if element_type in TensorProto.DataType.values() else ""
+    return _DTYPES.get(name) or (name if name in BITS else name[:6] if name[:6] in BITS else "int4")
+
+
+class Value:
+    def __init__(self, element_type: int, shape: Shape | None, compute: Callable[[], Any] | None = None) -> None:
+        self.element_type = element_type
+        self.shape = shape  # None: unknown
+        self.activation: Tensor | None = None  # None: it does not depend on the input's values
+        self.stored_in: Sequence[Value] = ()  # of a constant: the stored tensors that it is made from
+        self.is_initializer = False
+        self.is_scale = False  # of quantization
+        self.other_type: onnx.TypeProto | None = None  # of a sequence or an optional
+        self._compute = compute
+
+    @classmethod
+    def stored(cls, proto: TensorProto) -> "Value":
+        is_inside = proto.data_location != TensorProto.EXTERNAL
+        value = cls(proto.data_type, tuple(proto.dims), (lambda: numpy_helper.to_array(proto)) if is_inside else None)
+        value.stored_in = (value,)
+        return value
+
+    @property
+    def dtype(self) -> str:
+        return dtype_name(self.element_type)
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape or ())
+
+    @property
+    def is_foldable(self) -> bool:
+        return self._compute is not None and self.shape is not None and self.elements <= MOST_FOLDED_ELEMENTS
+
+    @cached_property
+    def array(self) -> numpy.ndarray | None:
+        """The contents of a small constant, worked out only when asked for."""
+        return self._compute() if self._compute and self.is_foldable else None
+
+    @cached_property
+    def _parameter(self) -> Tensor:
+        return Tensor.parameter(self.shape or (), self.dtype)
+
+    def tensor(self, is_weight: bool = False) -> Tensor:
+        """A constant is a parameter only by where it is used."""
+        if self.activation:
+            return self.activation
+        return Tensor.constant(
+            self.shape or (), self.dtype, [v._parameter for v in self.stored_in] if is_weight else ()
+        )
+
+    def type_proto(self) -> onnx.TypeProto:
+        return self.other_type or onnx.helper.make_tensor_type_proto(self.element_type, self.shape)
+
+    @property
+    def looks_learned(self) -> bool:
+        """For an operand of Add or Mul, where the file does not say: a float vector, or a float initializer."""
+        if "float" not in self.dtype or self.elements < 2:
+            return False
+        return max(self.shape or (0,)) == self.elements or all(source.is_initializer for source in self.stored_in)

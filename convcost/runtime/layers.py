@@ -59,7 +59,7 @@ def _lined_up(x: torch.Tensor, rank: int) -> torch.Tensor:
 
 
 def _merge(*tensors: torch.Tensor, by: str) -> torch.Tensor:
-    rank = max(tensor.dim() for tensor in tensors)
+    rank = max(map(torch.Tensor.dim, tensors))
     return reduce(getattr(operator, by), [_lined_up(tensor, rank) for tensor in tensors])
 
 

@@ -1,6 +1,7 @@
 """A spec's graph as a trainable torch module."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -53,6 +54,9 @@ class Network(nn.Module):
         values: list[Any] = [*inputs, *(named[name] for name in self._input_names[len(inputs) :] if name in named)]
         if len(values) != len(self._input_names):
             raise TypeError(f"This network takes the inputs {', '.join(self._input_names)}.")
+        return self.run(values)
+
+    def run(self, values: list[Any], after_each: Callable[[], None] | None = None) -> Any:
         for path, sources, dead in self._plan:
             layer: Any = self
             for name in path:  # looked up each time, so that a replaced layer takes effect
@@ -60,6 +64,8 @@ class Network(nn.Module):
             values.append(layer(*[values[slot] for slot in sources]))
             for slot in dead:
                 values[slot] = None
+            if after_each:
+                after_each()
         outputs = tuple(values[slot] for slot in self._output_slots)
         return outputs if len(outputs) > 1 else outputs[0]
 

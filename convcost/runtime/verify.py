@@ -85,7 +85,7 @@ def _verify_spec(model: Model, options: Options) -> Verdict:
         return Verdict(report, [], [Finding("torch", f"cannot run it: {error}", False)], _first_bad_layer(report))
     by_fvcore, failed = _ask_fvcore(lambda: _with_zero_weights(report), inputs)
     by_fvcore = by_fvcore and _by_layer(report, by_fvcore, Counter)
-    tallies, mismatches = reconcile(report, _by_layer(report, by_torch.macs, int), by_fvcore)
+    tallies, mismatches = reconcile(report, _by_layer(report, by_torch.amounts, int), by_fvcore)
     modules = dict(network.named_modules())
     seen: set[torch.nn.Parameter] = set()
     for layer in report.layers:
@@ -150,7 +150,7 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
         module = traced.subject.without_weights().to("meta")
     idle = sum(weight.elements for _, weight in traced.graph.idle_parameters)
     params = sum(weight.numel() for weight in module.parameters()) - idle
-    macs = sum(count_with_torch(module, make_arguments(module, inputs, on_meta=True)).macs.values())
+    macs = sum(count_with_torch(module, make_arguments(module, inputs, on_meta=True)).amounts.values())
     figures = ("parameters", report.params, params), ("MACs", report.macs, macs)
     wrong = [Mismatch("total", *figure, name) for figure in figures if figure[1] != figure[2]]
     mismatches += wrong
@@ -175,7 +175,7 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     except USER_ERRORS as error:
         raise explain(error, f"Running {model.name} for real failed") from error
     by_fvcore, failed = _ask_fvcore(lambda: module, traced.inputs)
-    tallies, mismatches = reconcile(report, by_torch.macs, by_fvcore)
+    tallies, mismatches = reconcile(report, by_torch.amounts, by_fvcore)
     params = sum(weight.numel() for weight in module.parameters())
     if params != report.params and not any(map(is_quantized, module.modules())):  # packed weights are no parameters
         mismatches.append(Mismatch("total", "parameters", report.params, params, "torch"))

@@ -3,16 +3,17 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from contextlib import contextmanager
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from convcost.readers.pytorch.guard import isolated, left_as_found
 from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.operators import tensors_in
+from convcost.runtime.attribution import Attribution, attributing
 
 # fvcore's names for operators whose count is multiply-adds. Its others are norms, pooling and interpolation.
 FVCORE_PRODUCTS = {"conv", "linear", "addmm", "bmm", "mm", "matmul", "einsum"}
@@ -20,46 +21,21 @@ FVCORE_PRODUCTS = {"conv", "linear", "addmm", "bmm", "mm", "matmul", "einsum"}
 FvcoreCount = dict[str, Counter[str]]  # by module and fvcore's operator, without the modules inside it
 
 
-class TorchCount(NamedTuple):
-    macs: Counter[str]  # by module, without those that it calls
-    shapes: dict[str, tuple[int, ...]]
-
-
-def count_with_torch(module: nn.Module, arguments: Arguments) -> TorchCount:
+def count_with_torch(module: nn.Module, arguments: Arguments) -> Attribution:
+    """MACs and shapes by module."""
     counter = FlopCounterMode(display=False)
-    result = TorchCount(Counter(), {})
-    stack = [""]
-    seen = 0
-
-    def settle() -> None:
-        nonlocal seen
-        total = counter.get_total_flops() // 2
-        result.macs[stack[-1]] += total - seen
-        seen = total
-
-    def enter(name: str) -> None:
-        settle()
-        stack.append(name)
-
-    def leave(output: Any) -> None:
-        settle()
-        result.shapes[stack.pop()] = tuple(getattr(output, "shape", ()))
-
-    # The fused CPU kernels of attention and LSTM are unknown to the counter; their plain forms are not.
-    plain = (
-        torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH),
+    with (
+        isolated(),
+        left_as_found(module) as modules,
+        torch.no_grad(),
+        # The fused CPU kernels of attention and LSTM are unknown to the counter; their plain forms are not.
+        sdpa_kernel(SDPBackend.MATH),
         torch.backends.mkldnn.flags(enabled=False),
-    )
-    with isolated(), left_as_found(module) as modules, torch.no_grad(), ExitStack() as hooks, plain[0], plain[1]:
-        for path, each in modules:
-            if not isinstance(each, torch.jit.ScriptModule):
-                name = path.replace("._orig_mod", "")
-                hooks.enter_context(each.register_forward_pre_hook(lambda *_, n=name: enter(n), prepend=True))  # type: ignore[misc]
-                hooks.enter_context(each.register_forward_hook(lambda _, __, output: leave(output)))
-        with counter:
-            arguments.call(module)
-        settle()
-    return result
+        counter,
+        attributing(modules, lambda: counter.get_total_flops() // 2) as attribution,
+    ):
+        arguments.call(module)
+    return attribution
 
 
 class _Closed(nn.Module):

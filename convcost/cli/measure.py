@@ -1,0 +1,31 @@
+from typing import Any
+
+import click
+
+from convcost import api
+from convcost.cli import options
+from convcost.cli.output import Output, progress_bar
+
+
+@click.command("measure")
+@options.model("models", nargs=-1, required=True, metavar="MODEL...")
+@options.design
+@options.until
+@options.threads
+@click.option(
+    "--on", type=click.Choice(["cpu", "cuda", "mps"], case_sensitive=False), help="Default: a GPU if there is one."
+)
+@click.option("--seconds", type=float, default=2, show_default=True, help="How long to time each model.")
+@options.output("measure")
+def command(models: tuple[str, ...], format: str | None, output: str | None, **given: Any) -> None:
+    """Time real inference on this machine. Needs the torch extra.
+
+    \b
+    Examples:
+      convcost measure vgg16 googlenet --threads 1
+      convcost measure torchvision:resnet50 --batch 8 --format json
+    """
+    destination = Output("measure", format, output, models)
+    with progress_bar("Measuring") as progress:
+        result = api.measure(*models, progress=progress, **given)
+    destination.show(result)

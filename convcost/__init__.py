@@ -1,8 +1,21 @@
 """What a convolutional network costs, before you train it."""
 
-from convcost.api import analyze, build, compare, list_builtins, verify
+from convcost.api import analyze, assert_within, build, calibrate, check, compare, list_builtins, measure, sweep, verify
 from convcost.errors import ConvcostError
 from convcost.report import Report
 
 __version__ = "0.1.0"
-__all__ = ["ConvcostError", "Report", "analyze", "build", "compare", "list_builtins", "verify"]
+__all__ = [
+    "ConvcostError",
+    "Report",
+    "analyze",
+    "assert_within",
+    "build",
+    "calibrate",
+    "check",
+    "compare",
+    "list_builtins",
+    "measure",
+    "sweep",
+    "verify",
+]

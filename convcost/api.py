@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from convcost.counting import count, make_options, read_graph, share_options
 from convcost.errors import ConvcostError, require_extra
+from convcost.files import write_atomically
 from convcost.readers import find_model
 from convcost.report import Report
 
@@ -16,11 +17,15 @@ if TYPE_CHECKING:
     from convcost.comparison import Comparison
     from convcost.gate.check import Check
     from convcost.listing import Listing
+    from convcost.search.sweep import Sweep
+    from convcost.timings import Calibration, Measurement
     from convcost.verification import Verification
 
 Variables = Mapping[str, Any] | None
 Progress = Callable[[float, float], None] | None  # called with the work done and the work in all
 File = str | PathLike[str]
+
+CALIBRATION_SECONDS = 70  # with starting torch and fitting, under 90
 
 
 def analyze(
@@ -120,3 +125,71 @@ def assert_within(model: Any, limits: Mapping[str, Any] | None = None, **given: 
     if not result.passed:
         raise AssertionError(f"\n{result}")
     return result.models[0].report
+
+
+def sweep(
+    model: Any,
+    vary: Mapping[str, Any],
+    limits: Mapping[str, Any] | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    pareto: str | Sequence[str] | None = None,
+    progress: Progress = None,
+    **options: Any,
+) -> "Sweep":
+    """Count every combination of the values in `vary`, each a list or text such as "0.25:2:0.05".
+
+    `options` are those of `analyze`. The result's `designs` are those that fit.
+    """
+    from convcost.limits import parse_limits
+    from convcost.search.sweep import Sweep
+
+    if maximize and minimize:
+        raise ConvcostError("Give --maximize or --minimize, not both. To weigh two things, use --pareto.")
+    objective = (maximize, True) if maximize else (minimize, False) if minimize else None
+    goals = pareto.split(",") if isinstance(pareto, str) else pareto or ()
+    found, settled = find_model(model), make_options(**options)
+    return Sweep(found, settled, vary, parse_limits(limits), objective, goals, options.get("device"), progress)
+
+
+def _check_seconds(seconds: float) -> None:
+    if not 0 < seconds <= 3600:
+        raise ConvcostError(f"The seconds must be above 0 and at most 3600, not {seconds}.")
+
+
+def measure(
+    *models: Any,
+    on: str | None = None,
+    threads: int | None = None,
+    seconds: float = 2,
+    progress: Progress = None,
+    **options: Any,
+) -> "Measurement":
+    """Time real inference on `on`: cpu, cuda or mps. `options` are `inputs`, `batch`, `variables` and `until`."""
+    if not _models(models):
+        raise ConvcostError("measure needs at least one model.")
+    _check_seconds(seconds)
+    found = share_options(_models(models), make_options(**options))
+    require_extra("torch", "measure", "torch")
+    from convcost.runtime.measure import measure_models
+
+    return measure_models(found, on, threads, seconds, progress)
+
+
+def calibrate(
+    path: File | None = None,
+    threads: int | None = None,
+    batch: int = 1,
+    seconds: float = CALIBRATION_SECONDS,
+    progress: Progress = None,
+) -> "Calibration":
+    """Fit a device profile to this CPU, and write it to `path`."""
+    _check_seconds(seconds)
+    batch = make_options(batch=batch).request.batch or 1
+    require_extra("torch", "calibrate", "torch", "scipy")
+    from convcost.runtime.calibrate import calibrate_cpu
+
+    result = calibrate_cpu(Path(path or "this-cpu").stem, threads, batch, seconds, progress)
+    if path is not None:
+        write_atomically(Path(path), result.render("json"))
+    return result

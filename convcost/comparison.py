@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from convcost.analysis.blocks import Block, at_depth, top_blocks
+from convcost.analysis.blocks import Block, at_depth, main_blocks
 from convcost.analysis.matching import Identity, match
 from convcost.dims import Number, divide, exported, surely
 from convcost.graph import UniqueNames
 from convcost.report import Report
 from convcost.result import SCHEMA, Result
-
-_FEWEST_BLOCKS = 4  # with fewer, as in a model of only `features` and `classifier`, open another level
 
 
 class Row(NamedTuple):
@@ -45,7 +43,9 @@ class Comparison(Result):
 
     def rows_at(self, depth: int | None) -> list[Row]:
         """The blocks that line up, with those between them. Empty if the models have none in common."""
-        first, *others = [_blocks(report, depth) for report in self.models]
+        first, *others = [
+            at_depth(report.layers, depth) if depth else main_blocks(report.layers) for report in self.models
+        ]
         rows = [Row(block.name, [block]) for block in first]
         for blocks in others:
             known = [Identity.of(next(block for block in row.blocks if block)) for row in rows]
@@ -78,15 +78,6 @@ class Comparison(Result):
             "ratios": [{k: exported(ratio) for k, ratio in self.ratios(report).items()} for report in self.models],
             "rows": [row.to_dict() for row in self.rows],
         }
-
-
-def _blocks(report: Report, depth: int | None) -> list[Block]:
-    if depth is not None:
-        return at_depth(report.layers, depth)
-    blocks = top_blocks(report.layers)
-    while sum(not surely(block.macs == 0) for block in blocks) < _FEWEST_BLOCKS and any(b.children for b in blocks):
-        blocks = [child for block in blocks for child in block.children or [block]]
-    return blocks
 
 
 def _are_related(matched: list[tuple[Identity, Identity]], pairs: Sequence[object]) -> bool:

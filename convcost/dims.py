@@ -33,6 +33,9 @@ class Lifted:
     def largest(self, values: Sequence[Number]) -> Number:
         raise NotImplementedError
 
+    def approximate(self) -> "Lifted":
+        raise NotImplementedError
+
     def exported(self) -> object:
         raise NotImplementedError
 
@@ -92,6 +95,11 @@ def divide(top: Number, bottom: Number) -> Number:
 
 def ceil_div(top: Number, bottom: Number) -> Number:
     return -(-top // bottom)
+
+
+def approximate(value: Number) -> Number:
+    """In floating point, for times."""
+    return value.approximate() if isinstance(value, Lifted) else float(value)
 
 
 def exported(value: Number) -> Any:

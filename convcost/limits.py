@@ -1,27 +1,19 @@
-"""The figures that can be limited, and limits as people write them: 300M, 3e8, 2MiB, 5ms."""
+"""The figures that can be limited, for `check` and `sweep`."""
 
 import re
 from collections.abc import Callable, Mapping
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 from convcost import phrases
+from convcost.amounts import BYTE_UNITS, COUNT_UNITS, TIME_UNITS, read_amount
 from convcost.dims import Number, smallest
 from convcost.errors import ConvcostError, suggestion
 from convcost.report import Report
 
-_COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "b": 10**9, "t": 10**12}
-_BYTE_UNITS = {"": 1, "b": 1}
-_BYTE_UNITS |= {f"{prefix}b": 1000**power for power, prefix in enumerate("kmgt", 1)}
-_BYTE_UNITS |= {f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgt", 1)}
-_TIME_UNITS = {"ms": 1, "s": 1000, "us": Fraction(1, 1000), "µs": Fraction(1, 1000), "μs": Fraction(1, 1000)}
-_AMOUNT = re.compile(
-    r"\s*((?:\d{1,3}(?:,\d{3}){2,}|\d+(?:_\d+)*)(?:\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?\s*([^\W\d]*|%)\s*"
-)
-
 
 class Metric(NamedTuple):
     name: str
+    key: str  # in a report's totals
     label: str
     of: Callable[[Report], Number]  # None where the figure is unknown
     units: Mapping[str, Number]
@@ -43,32 +35,47 @@ def _narrowest_field(report: Report) -> Number:
     return report.field.size and smallest(report.field.size)
 
 
-def _memory(name: str, label: str, of: Callable[[Report], Number]) -> Metric:
-    return Metric(name, label, of, _BYTE_UNITS, "2MiB or 500KB", phrases.byte_size, " B")
+def _memory(name: str, key: str, label: str, of: Callable[[Report], Number]) -> Metric:
+    return Metric(name, key, label, of, BYTE_UNITS, "2MiB or 500KB", phrases.byte_size, " B")
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("params", "parameters", lambda report: report.params, _COUNT_UNITS, "4M"),
-        Metric("macs", "MACs", lambda report: report.macs, _COUNT_UNITS, "300M or 1.5G"),
-        Metric("activations", "activations", lambda report: report.activations, _COUNT_UNITS, "10M"),
-        _memory("peak_memory", "peak memory", lambda report: report.peak_memory_bytes),
-        _memory("weight_memory", "weight memory", lambda report: report.weight_bytes),
+        Metric("params", "params", "parameters", lambda report: report.params, COUNT_UNITS, "4M"),
+        Metric("macs", "macs", "MACs", lambda report: report.macs, COUNT_UNITS, "300M or 1.5G"),
+        Metric("activations", "activations", "activations", lambda report: report.activations, COUNT_UNITS, "10M"),
+        _memory("peak_memory", "peak_memory_bytes", "peak memory", lambda report: report.peak_memory_bytes),
+        _memory("weight_memory", "weight_bytes", "weight memory", lambda report: report.weight_bytes),
         Metric(
             "latency",
+            "latency_ms",
             "latency",
             lambda r: r.latency_ms,
-            _TIME_UNITS,
+            TIME_UNITS,
             "5ms",
             lambda v: phrases.duration(float(v)),
             " ms",
         ),
         Metric(
-            "min_receptive_field", "receptive field", _narrowest_field, {"": 1, "px": 1}, "200", phrases.exact, "", True
+            "min_receptive_field",
+            "min_receptive_field",
+            "receptive field",
+            _narrowest_field,
+            {"": 1, "px": 1},
+            "200",
+            phrases.exact,
+            "",
+            True,
         ),
     )
 }
+
+
+class UnknownFigure(ConvcostError):
+    def __init__(self, message: str, metric: Metric) -> None:
+        super().__init__(message)
+        self.metric = metric
 
 
 class Limit(NamedTuple):
@@ -77,14 +84,6 @@ class Limit(NamedTuple):
 
     def is_met_by(self, actual: Number) -> Any:
         return actual >= self.value if self.metric.is_minimum else actual <= self.value
-
-
-def read_amount(given: Any, units: Mapping[str, Number]) -> Number | None:
-    match = _AMOUNT.fullmatch(str(given)) if len(str(given)) < 100 and not isinstance(given, bool) else None
-    if not match or match[3].lower() not in units:
-        return None
-    amount = Fraction(re.sub("[,_]", "", match[1]) + (match[2] or "")) * units[match[3].lower()]
-    return amount.numerator if amount.denominator == 1 else amount
 
 
 def find_metric(name: str) -> Metric:
@@ -129,5 +128,5 @@ def actual_for(limit: Limit, report: Report) -> Number:
     elif metric.is_minimum and not report.field.exact:
         reason = "only an upper bound is known for it"
     if reason:
-        raise ConvcostError(f"{report.model}: cannot check the limit on {metric.label}: {reason}.")
+        raise UnknownFigure(f"{report.model}: cannot check the limit on {metric.label}: {reason}.", metric)
     return actual

@@ -30,7 +30,7 @@ class Report(Result):
         self._fields = receptive_fields(graph)
         self.layers: list[Layer] = count_layers(graph, self._fields.layers, live_bytes(graph, dtype))
         if forecast:
-            self.layers = [layer._replace(time=forecast.time(layer.node)) for layer in self.layers]
+            self.layers = [layer._replace(time=forecast.time(layer)) for layer in self.layers]
         self.params: Number = sum([layer.params for layer in self.layers])
         self.macs: Number = sum([layer.macs for layer in self.layers])
         self.uncounted = list(dict.fromkeys(node.op.kind for node in graph.nodes if isinstance(node.op, Uncounted)))
@@ -50,7 +50,7 @@ class Report(Result):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.graph.warnings, *self._fields.warnings]
+        return [*self.graph.warnings, *self._fields.warnings, *(self.forecast.warnings if self.forecast else ())]
 
     @property
     def dtype(self) -> str:
@@ -97,7 +97,7 @@ class Report(Result):
             "weight_bytes": exported(self.weight_bytes),
             "peak_memory_bytes": exported(self.peak_memory_bytes),
         }
-        return totals | ({"latency_ms": self.latency_ms} if self.forecast else {})
+        return totals | ({"latency_ms": exported(self.latency_ms)} if self.forecast else {})
 
     def to_dict(self) -> dict[str, Any]:
         ports = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from convcost.analysis.layers import UNUSED, Layer
-from convcost.dims import Number, ceil_div, is_plain
+from convcost.dims import Number, ceil_div, is_plain, surely
 from convcost.ops import Permute, Reshape
 
 SCREENFUL = 44  # rows
@@ -81,6 +81,14 @@ def at_depth(layers: Sequence[Layer], depth: int) -> list[Block]:
 
 def top_blocks(layers: Sequence[Layer]) -> list[Block]:
     return _fold_minor(at_depth(layers, 1))
+
+
+def main_blocks(layers: Sequence[Layer]) -> list[Block]:
+    """The top blocks, opened while there are few, as in a model of only `features` and `classifier`."""
+    blocks = top_blocks(layers)
+    while sum(not surely(block.macs == 0) for block in blocks) < 4 and any(block.children for block in blocks):
+        blocks = [child for block in blocks for child in block.children or [block]]
+    return blocks
 
 
 def leaf_blocks(layers: Sequence[Layer]) -> list[Block]:

@@ -6,11 +6,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from convcost.amounts import read_amount
 from convcost.counting import Options, make_options
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import read_text
 from convcost.latency.profile import find_device
-from convcost.limits import Limit, parse_limits, read_amount
+from convcost.limits import Limit, parse_limits
 
 BASELINE_NAME = "convcost-baseline.json"
 _TOP_KEYS = ("tolerance", "baseline", "models")

@@ -10,7 +10,7 @@ from convcost.gate.config import Entry
 from convcost.limits import METRICS, Metric, actual_for
 from convcost.report import Report
 
-_GROWTH = {"params": "params", "macs": "macs", "peak_memory": "peak_memory_bytes"}
+_MAY_NOT_GROW = [METRICS[name] for name in ("params", "macs", "peak_memory")]
 
 
 class Finding(NamedTuple):
@@ -117,8 +117,8 @@ def judge(entry: Entry, report: Report, baseline: Snapshot | None) -> Verdict:
 
 def _against_baseline(old: dict[str, Any], new: dict[str, Any], tolerance: Fraction) -> list[Finding]:
     findings = [
-        Finding(METRICS[metric], "baseline", old[key], old[key] * (1 + tolerance) // 1, new[key])
-        for metric, key in _GROWTH.items()
+        Finding(metric, "baseline", old[metric.key], old[metric.key] * (1 + tolerance) // 1, new[metric.key])
+        for metric in _MAY_NOT_GROW
     ]
     if before := old["receptive_field"]:
         after = new["receptive_field"]

@@ -37,6 +37,7 @@ class Request(NamedTuple):
     inputs: tuple[Input, ...]
     batch: Number | None
     variables: Mapping[str, Any]
+    open_size: int | None = None  # for the sizes that an ONNX file leaves open, where no input is given
 
     def inputs_for(self, names: Iterable[str]) -> dict[str, Input]:
         """The given inputs by the model's own names: unnamed ones fill them in order."""

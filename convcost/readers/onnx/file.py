@@ -72,7 +72,9 @@ def input_shapes(
             sizes = [batch, *sizes[1:]]
         elif sizes and len(sizes) > 1 and request.batch:
             sizes = [request.batch, *sizes[1:]]
-        sizes = sizes and [named.get(size, size) if isinstance(size, str) else size for size in sizes]
+        sizes = sizes and [
+            named.get(size, request.open_size or size) if isinstance(size, str) else size for size in sizes
+        ]
         if sizes is None or any(isinstance(size, str) for size in sizes):
             raise _needs_input(model, info.name, sizes, len(inputs) > 1)
         shapes[info.name] = tuple(sizes)

@@ -60,9 +60,11 @@ def _batched(item: Input, rank: int | None, batch: int | None) -> Input:
     return item if shape == item.shape else item._replace(shape=shape, value=None)
 
 
-def make_arguments(module: nn.Module, inputs: Sequence[Input], on_meta: bool) -> Arguments:
+def make_arguments(
+    module: nn.Module, inputs: Sequence[Input], on_meta: bool, device: torch.device | None = None
+) -> Arguments:
     weight = next((p for p in module.parameters() if p.is_floating_point()), torch.empty(0, device="cpu"))
-    device = torch.device("meta" if on_meta else "cpu" if weight.is_meta else weight.device)
+    device = device or torch.device("meta" if on_meta else "cpu" if weight.is_meta else weight.device)
 
     def own_copy(tensor: torch.Tensor) -> torch.Tensor:
         """The model may write to its input."""

@@ -46,6 +46,12 @@ class Subject:
         self._name = name
         self.usual_shapes = usual_shapes
 
+    @property
+    def argument_names(self) -> list[str]:
+        with suppress(ValueError):  # a builtin has no signature
+            return list(inspect.signature(self._make).parameters)
+        return []
+
     def without_weights(self) -> nn.Module:
         with suppress(*USER_ERRORS):
             with _WeightsOnMeta():

@@ -1,0 +1,116 @@
+"""The page of `sweep`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy
+
+from convcost import phrases
+from convcost.readers.spec.values import show
+from convcost.render import words
+from convcost.render.page import CONVENTION, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
+from convcost.search.sweep import Sweep
+
+SCREENFUL = 20
+_MOST_REASONS = 3
+
+
+def limits_text(sweep: Sweep) -> str:
+    return ", ".join(
+        f"{metric.label} {'≥' if metric.is_minimum else '≤'} {metric.short(value)}" for metric, value in sweep.limits
+    )
+
+
+def settings(sweep: Sweep, design: int) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in sweep.grid.variables(design).items())
+
+
+def page(sweep: Sweep, view: View) -> Page:
+    detail = f"{len(sweep.fitting):,} of {sweep.grid.size:,} designs " + (
+        f"fit {limits_text(sweep)}" if sweep.limits else "are valid"
+    )
+    parts: Page = [Heading(sweep.model, detail)]
+    if sweep.passed:
+        shown = sweep.kept[:SCREENFUL] if view.nested else sweep.kept
+        parts.append(design_table(sweep, shown))
+        if hidden := len(sweep.kept) - len(shown):
+            parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv, or pick one with --maximize."))
+    parts += remarks(sweep)
+    if report := sweep.example:
+        parts += [Note(text, "warn") for text in words.caveats(report)]
+        parts += [Note(f"Latency is {report.forecast.conditions()}.", "dim")] if report.forecast else []
+        parts.append(Note(f"{CONVENTION} Memory is in {report.dtype}.", "dim"))
+    return parts
+
+
+def remarks(sweep: Sweep) -> list[Note | Command]:
+    parts: list[Note | Command] = []
+    if sweep.pareto and sweep.passed:
+        goals = " and ".join(f"{'more' if goal.wants_more else 'less'} {goal.label}" for goal in sweep.pareto)
+        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}.".replace("less MACs", "fewer MACs")))
+    if sweep.objective and sweep.best is not None:
+        superlative = "largest" if sweep.objective.wants_more else "smallest"
+        parts.append(
+            Note(f"The {superlative} {sweep.objective.label} that fits: {settings(sweep, sweep.best)}.", "good")
+        )
+        parts.append(Command(sweep.command(sweep.best)))
+    if sweep.nearest_miss is not None and sweep.example:
+        actual = [(limit, limit.metric.of(sweep.example)) for limit in sweep.limits]
+        pairs = [
+            (limit.metric.label, *limit.metric.pair(value, limit.value))
+            for limit, value in actual
+            if not limit.is_met_by(value)
+        ]
+        misses = " and ".join("{} {} against {}".format(*pair) for pair in pairs)
+        parts.append(
+            Note(f"Nothing fits. The nearest miss is {settings(sweep, sweep.nearest_miss)}, with {misses}.", "bad")
+        )
+        parts.append(Command(sweep.command(sweep.nearest_miss)))
+    return [*parts, *_rejections(sweep)]
+
+
+def _rejections(sweep: Sweep) -> Iterator[Note]:
+    rejections = sorted(sweep.figures.rejections.values(), key=lambda each: -each.designs)
+    for reason, example, count in rejections[:_MOST_REASONS]:
+        subject = "One design is" if count == 1 else f"{count:,} designs are"
+        yield Note(f"{subject} invalid, such as {settings(sweep, example)}: {reason}", "warn")
+    if others := rejections[_MOST_REASONS:]:
+        yield Note(
+            f"{sum(each.designs for each in others):,} more are invalid. --format json gives every reason.", "warn"
+        )
+
+
+def _field(totals: dict[str, Any]) -> str:
+    sizes = totals["receptive_field"]
+    if sizes is None:
+        return "" if totals["receptive_field_exact"] else "?"
+    return "≤" * (not totals["receptive_field_exact"]) + phrases.shape(sizes[:1] if len(set(sizes)) == 1 else sizes)
+
+
+def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
+    has_time = "latency_ms" in sweep.figures.arrays
+    rows = []
+    for design, record in zip(designs, sweep.records(designs)):
+        totals = record["totals"]
+        cells = [show(value) for value in sweep.grid.variables(design).values()]
+        cells += [phrases.short(totals["params"]), "≥" * (not record["complete"]) + phrases.short(totals["macs"])]
+        cells += [_field(totals), phrases.byte_size(totals["peak_memory_bytes"])]
+        cells += [phrases.duration(totals["latency_ms"])] if has_time else []
+        rows.append(Row(cells, tone="strong" * bool(design == sweep.best)))
+    titles = [
+        *(axis.name for axis in sweep.grid.axes),
+        "params",
+        "MACs",
+        "field",
+        "peak memory",
+        *["latency"] * has_time,
+    ]
+    return Table(list(map(Column, titles)), rows)
+
+
+def sheet(sweep: Sweep, view: View) -> Sheet:
+    variables, totals = sweep.variable_columns(sweep.kept), sweep.total_columns(sweep.kept)
+    totals["receptive_field"] = ["x".join(map(str, sizes or ())) for sizes in totals["receptive_field"]]
+    if len(sweep.kept) and not (complete := sweep.figures.arrays["complete"][sweep.kept]).all():
+        totals["complete"] = complete.tolist()
+    return Sheet([*variables, *totals], zip(*variables.values(), *totals.values()))

@@ -1,0 +1,1 @@
+"""`sweep`: a grid of designs, counted together and filtered by limits."""

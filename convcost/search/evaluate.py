@@ -1,0 +1,119 @@
+"""Counts every design of a grid. A spec runs once for many designs, on columns of numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy
+
+from convcost.dims import exported, smallest
+from convcost.errors import ConvcostError
+from convcost.latency.predict import OutOfRange
+from convcost.lifted.columns import Split
+from convcost.limits import Limit, UnknownFigure, actual_for
+from convcost.report import Report
+from convcost.search.designs import Designs
+from convcost.search.grid import Grid
+
+_MOST_AT_ONCE = 8192
+_CELLS_AT_ONCE = 1_200_000  # designs times layers, which is what memory grows with
+_FEWEST_FOR_COLUMNS = 6  # fewer are quicker one by one
+_MOST_AXES = 3
+
+
+class Rejection(NamedTuple):
+    reason: str  # as it reads for the example
+    example: int
+    designs: int
+
+
+class Figures:
+    """The totals of every design, one array for each."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.is_valid = numpy.zeros(size, bool)
+        self.arrays: dict[str, numpy.ndarray] = {}
+        self.rejections: dict[str, Rejection] = {}
+
+    def record(self, designs: numpy.ndarray, report: Report) -> None:
+        totals = report.totals()
+        field = totals.pop("receptive_field") or []
+        totals |= {f"field{axis}": size for axis, size in enumerate([*field, *[0] * _MOST_AXES][:_MOST_AXES])}
+        totals["min_receptive_field"] = exported(smallest(report.field.size)) if field else 0
+        totals["complete"] = report.complete
+        for key, value in totals.items():
+            value = numpy.asarray(value)
+            if key not in self.arrays:
+                self.arrays[key] = numpy.zeros(self.size, value.dtype if value.dtype.kind in "bf" else numpy.int64)
+            if value.dtype.kind in "Ou":  # past 63 bits
+                self.arrays[key], value = self.arrays[key].astype(object, copy=False), value.astype(object)
+            self.arrays[key][designs] = value
+        self.is_valid[designs] = True
+
+    def reject(self, designs: numpy.ndarray, error: ConvcostError) -> None:
+        reason = str(error).partition("\n")[0]
+        kind = re.sub(r"(?<![:\d])\d[\d.,x]*", "", reason)  # the same place and words, whatever the sizes
+        known = self.rejections.get(kind, Rejection(reason, int(designs[0]), 0))
+        self.rejections[kind] = known._replace(designs=known.designs + len(designs))
+
+
+def evaluate(
+    designs: Designs, grid: Grid, limits: Sequence[Limit], progress: Callable[[float, float], None] | None
+) -> Figures:
+    figures = Figures(grid.size)
+    liftable = [
+        designs.model.kind == "spec" and axis.is_numeric and axis.name not in designs.special for axis in grid.axes
+    ]
+    # Designs that share the values of these axes are kept together, so that few batches need splitting.
+    structural = sum(1 << bit for bit, can_lift in enumerate(liftable) if not can_lift)
+    waiting = _ordered(grid, numpy.arange(grid.size), structural)
+    at_once = 256 if any(liftable) else 1
+    while len(waiting):
+        groups, waiting = [waiting[:at_once]], waiting[at_once:]
+        deciding = 0
+        while groups:
+            group = groups.pop()
+            try:
+                report = designs.count(_variables(grid, group, liftable))
+                for limit in limits:
+                    actual_for(limit, report)
+                figures.record(group, report)
+                at_once = max(1, min(_MOST_AT_ONCE, _CELLS_AT_ONCE // (len(report.layers) + 1))) if any(liftable) else 1
+            except Split as split:
+                deciding |= split.sources
+                groups += _groups(group, split.keys)
+            except ConvcostError as error:
+                is_about_all = isinstance(error, OutOfRange) and "batch" not in designs.special
+                if is_about_all or (isinstance(error, UnknownFigure) and not error.metric.is_minimum):
+                    raise
+                figures.reject(group, error)
+        if deciding & ~structural:
+            structural |= deciding
+            waiting = _ordered(grid, waiting, structural)
+        if progress:
+            progress(grid.size - len(waiting), grid.size)
+    return figures
+
+
+def _ordered(grid: Grid, designs: numpy.ndarray, structural: int) -> numpy.ndarray:
+    positions = grid.positions(designs)
+    return designs[numpy.lexsort([designs, *(each for bit, each in enumerate(positions) if structural >> bit & 1)])]
+
+
+def _groups(designs: numpy.ndarray, keys: numpy.ndarray) -> list[numpy.ndarray]:
+    order = numpy.argsort(keys, kind="stable")
+    ordered = keys[order]
+    return numpy.split(designs[order], numpy.flatnonzero(ordered[1:] != ordered[:-1]) + 1)[::-1]
+
+
+def _variables(grid: Grid, designs: numpy.ndarray, liftable: list[bool]) -> dict[str, Any]:
+    variables = {}
+    for bit, (axis, positions) in enumerate(zip(grid.axes, grid.positions(designs))):
+        if (positions == positions[0]).all():
+            variables[axis.name] = axis.values[positions[0]]
+        elif liftable[bit] and len(designs) >= _FEWEST_FOR_COLUMNS:
+            variables[axis.name] = axis.column(positions, bit)
+        else:
+            raise Split(positions, 0)
+    return variables

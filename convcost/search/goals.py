@@ -1,0 +1,72 @@
+"""What makes one design better than another."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy
+
+from convcost.errors import ConvcostError, suggestion
+from convcost.limits import METRICS
+from convcost.search.evaluate import Figures
+from convcost.search.grid import Grid
+
+_SPELLINGS = {"receptive_field": "min_receptive_field", "field": "min_receptive_field"}
+_SPELLINGS |= {metric.key: name for name, metric in METRICS.items()}
+
+
+class Goal(NamedTuple):
+    name: str  # of a varied variable, or else of a metric
+    is_variable: bool
+    wants_more: bool
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_variable else METRICS[self.name].label
+
+    def values(self, grid: Grid, figures: Figures, designs: numpy.ndarray) -> numpy.ndarray:
+        if not self.is_variable:
+            return figures.arrays[METRICS[self.name].key][designs]
+        number = [axis.name for axis in grid.axes].index(self.name)
+        return grid.axes[number].exported[grid.positions(designs)[number]].astype(float)
+
+    def ranks(self, grid: Grid, figures: Figures, designs: numpy.ndarray) -> numpy.ndarray:
+        """Lower is better."""
+        ranks = numpy.unique(self.values(grid, figures, designs), return_inverse=True)[1]
+        return -ranks if self.wants_more else ranks
+
+
+def parse_goal(text: str, grid: Grid, has_device: bool, wants_more: bool | None = None) -> Goal:
+    """Left to itself, more is better for a variable or the field, and less for a cost. `max:` and `min:` overrule."""
+    direction, _, name = text.strip().rpartition(":")
+    if direction not in ("", "min", "max"):
+        raise ConvcostError(f"Cannot read '{text}'. Write NAME, min:NAME or max:NAME.")
+    wants_more = direction == "max" if direction else wants_more
+    axes = {axis.name: axis for axis in grid.axes}
+    if name in axes:
+        if not axes[name].is_numeric:
+            raise ConvcostError(f"The values of {name} are not numbers, so none is the largest or the smallest.")
+        return Goal(name, True, wants_more is not False)
+    metric = METRICS.get(_SPELLINGS.get(name.lower(), name.lower()))
+    if metric is None:
+        known = [*axes, *METRICS]
+        raise ConvcostError(
+            f"'{name}' is not varied, and is no metric.{suggestion(name, known, 'Use ' + ', '.join(known) + '.')}"
+        )
+    if metric.name == "latency" and not has_device:
+        raise ConvcostError("Latency needs a device. Give --device.")
+    return Goal(metric.name, False, metric.is_minimum if wants_more is None else wants_more)
+
+
+def unbeaten(ranks: Sequence[numpy.ndarray]) -> numpy.ndarray:
+    """Which designs no other beats: by being as good on every goal, and better on one."""
+    points, of_design = numpy.unique(numpy.stack(ranks, 1), axis=0, return_inverse=True)
+    kept = numpy.zeros(len(points), bool)
+    if len(ranks) == 2:  # sorted by the first goal, a point stays if it sets a record on the second
+        kept[0] = True
+        kept[1:] = points[1:, 1] < numpy.minimum.accumulate(points[:-1, 1])
+    else:
+        left = numpy.arange(len(points))
+        while len(left):
+            kept[left[0]] = True
+            left = left[(points[left] < points[left[0]]).any(1)]
+    return kept[of_design.reshape(-1)]

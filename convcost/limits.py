@@ -82,6 +82,9 @@ class Limit(NamedTuple):
     metric: Metric
     value: Number
 
+    def describe(self) -> str:
+        return f"{self.metric.label} {'≥' if self.metric.is_minimum else '≤'} {self.metric.short(self.value)}"
+
     def is_met_by(self, actual: Number) -> Any:
         return actual >= self.value if self.metric.is_minimum else actual <= self.value
 

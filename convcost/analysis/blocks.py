@@ -127,7 +127,7 @@ def outline(layers: Sequence[Layer], depth: int | None, most: int = SCREENFUL) -
     """Rows in reading order, each with the opened blocks that it sits in. An opened block is not a row."""
     if depth is not None:
         return [(block, []) for block in at_depth(layers, depth)]
-    top = _in_runs(top_blocks(layers), most)
+    top = in_runs(top_blocks(layers), most)
     opened: dict[Block, list[Block]] = {}
     total = sum(block.macs for block in top)
     rows, frontier = len(top), top
@@ -137,7 +137,7 @@ def outline(layers: Sequence[Layer], depth: int | None, most: int = SCREENFUL) -
             heavy = [block for block in frontier if is_plain(total) and 2 * block.macs > total]
             frontier = heavy if most - rows >= 8 else []
         for block in frontier:
-            opened[block] = _in_runs(block.children, most - rows)
+            opened[block] = in_runs(block.children, most - rows)
             rows += len(opened[block])
         frontier = [child for block in frontier for child in opened[block]]
     return list(_flatten(top, opened, []))
@@ -153,7 +153,7 @@ def _flatten(
             yield block, parents
 
 
-def _in_runs(blocks: list[Block], most: int) -> list[Block]:
+def in_runs(blocks: list[Block], most: int) -> list[Block]:
     """At most `most` rows, by joining neighbours."""
     if len(blocks) <= most:
         return blocks

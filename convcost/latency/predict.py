@@ -1,5 +1,6 @@
 """A device's predicted time for each layer of one graph."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from convcost import ops, phrases
@@ -66,6 +67,17 @@ class Forecast:
         return LayerTime(
             total, layer.macs / moved if moved else 0.0, max(waits, key=waits.__getitem__) if total else ""
         )
+
+    def roof(self, layers: Sequence[Layer]) -> tuple[float, float]:
+        """MACs and bytes a second: as the roofline says, or the best that any of `layers` reaches."""
+        if self.profile.roofline:
+            return self.profile.roofline[:2]
+        rates = [
+            (1000 * each.macs / each.time.milliseconds, each.time.intensity)
+            for each in layers
+            if each.macs and each.time
+        ]
+        return max(rate for rate, _ in rates), max(rate / intensity for rate, intensity in rates)
 
     def _prices(self, kind: str) -> dict[str, float]:
         prices = self.profile.nanoseconds or {}

@@ -47,7 +47,7 @@ def choose_format(page: str, format: str | None, path: "str | PathLike[str] | No
     if format in ("png", "pdf") and path is None:
         raise ConvcostError(f"A {format} is not text. Write it to a file, as in -o figure.{format}.")
     if format in _PICTURES:
-        require_extra("report", f"Writing {format}", "matplotlib", "jinja2", "grandalf")
+        require_extra("report", f"Writing {format}", "matplotlib", "jinja2", "pygraphviz")
     return format
 
 

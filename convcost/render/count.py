@@ -81,7 +81,7 @@ def op_summary(block: Block) -> str:
     if heavy := Counter(layer.op for layer in major if layer.node.op.products(layer.node)):
         kind, count = heavy.most_common(1)[0]
         if len(major) > 1:
-            return f"{count} {_SHORT_KINDS.get(kind, kind)}"
+            return f"{count} " * (count > 1) + _SHORT_KINDS.get(kind, kind)
     op = block.main.node.op
     kind = _SHORT_KINDS.get(op.kind, op.kind)
     return f"{kind} {phrases.shape(op.kernel)}" if isinstance(op, Conv | Pool) else kind

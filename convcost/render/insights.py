@@ -3,7 +3,7 @@
 from collections import Counter
 
 from convcost import phrases
-from convcost.analysis.blocks import top_blocks
+from convcost.analysis.blocks import main_blocks
 from convcost.analysis.layers import UNUSED, Layer
 from convcost.dims import Number, is_plain
 from convcost.ops import Attention, Conv, MatMul
@@ -31,7 +31,7 @@ def insights(report: Report) -> list[str]:
     if not is_plain(report.params, report.macs) or not report.macs:
         return []
     sentences = _by_family(report)
-    blocks = top_blocks(report.layers)
+    blocks = main_blocks(report.layers)
     dearest = max(blocks, key=lambda block: block.macs)
     if len(blocks) > 2 and dearest.macs > max(block.macs for block in blocks if block is not dearest):
         sentences.append(f"The dearest block is {dearest.name}, with {_share(dearest.macs, report.macs)} of the MACs.")

@@ -15,23 +15,16 @@ SCREENFUL = 20
 _MOST_REASONS = 3
 
 
-def limits_text(sweep: Sweep) -> str:
-    return ", ".join(
-        f"{metric.label} {'≥' if metric.is_minimum else '≤'} {metric.short(value)}" for metric, value in sweep.limits
-    )
-
-
 def settings(sweep: Sweep, design: int) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in sweep.grid.variables(design).items())
 
 
-def page(sweep: Sweep, view: View) -> Page:
-    detail = f"{len(sweep.fitting):,} of {sweep.grid.size:,} designs " + (
-        f"fit {limits_text(sweep)}" if sweep.limits else "are valid"
-    )
+def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
+    limits = ", ".join(limit.describe() for limit in sweep.limits)
+    detail = f"{len(sweep.fitting):,} of {sweep.grid.size:,} designs {f'fit {limits}' if limits else 'are valid'}"
     parts: Page = [Heading(sweep.model, detail)]
     if sweep.passed:
-        shown = sweep.kept[:SCREENFUL] if view.nested else sweep.kept
+        shown = sweep.kept[: SCREENFUL if view.nested else most]
         parts.append(design_table(sweep, shown))
         if hidden := len(sweep.kept) - len(shown):
             parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv, or pick one with --maximize."))
@@ -51,7 +44,7 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
     if sweep.objective and sweep.best is not None:
         superlative = "largest" if sweep.objective.wants_more else "smallest"
         parts.append(
-            Note(f"The {superlative} {sweep.objective.label} that fits: {settings(sweep, sweep.best)}.", "good")
+            Note(f"The best fit, by {superlative} {sweep.objective.label}: {settings(sweep, sweep.best)}.", "good")
         )
         parts.append(Command(sweep.command(sweep.best)))
     if sweep.nearest_miss is not None and sweep.example:

@@ -56,12 +56,29 @@ class Sweep(Result):
 
     def _choose(self, designs: numpy.ndarray) -> numpy.ndarray:
         if self.pareto:
-            designs = designs[unbeaten([goal.ranks(self.grid, self.figures, designs) for goal in self.pareto])]
+            designs = self.front
         leading = self.objective or (self.pareto and self.pareto[0])
         if not leading:
             return designs
         cheapest = Goal("macs", False, False)  # breaks ties
         return designs[numpy.lexsort([goal.ranks(self.grid, self.figures, designs) for goal in (cheapest, leading)])]
+
+    @property
+    def tradeoff(self) -> list[Goal]:
+        """Two goals to plot, the cost first: those of --pareto, or else a limited cost against a variable."""
+        if self.pareto:
+            return sorted(self.pareto[:2], key=lambda goal: goal.wants_more)
+        cost = next((limit.metric.name for limit in self.limits if not limit.metric.is_minimum), "macs")
+        gains = [self.objective] if self.objective and self.objective.name != cost else []
+        gains += [Goal(axis.name, True, True) for axis in self.grid.axes if axis.is_numeric]
+        return [Goal(cost, False, False), *gains, Goal("activations" if cost == "params" else "params", False, True)][
+            :2
+        ]
+
+    @cached_property
+    def front(self) -> numpy.ndarray:
+        goals = self.pareto or self.tradeoff
+        return self.fitting[unbeaten([goal.ranks(self.grid, self.figures, self.fitting) for goal in goals])]
 
     @property
     def passed(self) -> bool:

@@ -1,0 +1,104 @@
+"""One self-contained page for a model, a comparison or a sweep."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from convcost import phrases
+from convcost.analysis.blocks import Block, at_depth, in_runs, top_blocks
+from convcost.render import compare, count, words
+from convcost.render.page import CONVENTION, Command, Heading, Note, Page, Table, View
+from convcost.render.pictures import charts
+from convcost.render.pictures.layout import drawings
+from convcost.render.pictures.style import inline
+from convcost.report import Report
+
+if TYPE_CHECKING:
+    from convcost.search.sweep import Sweep
+
+_MOST_TREE_ROWS = 3000
+_MOST_SIBLINGS = 300
+_MOST_DESIGNS = 200
+
+
+class Branch(NamedTuple):
+    name: str
+    cells: list[str]
+    children: "list[Branch]"
+
+
+def render_html(result: Any, view: View) -> str:
+    if isinstance(result, Report):
+        page, figures, extra = _model(result, view)
+    elif hasattr(result, "models"):
+        page = compare.page(result, view)
+        figures = {"Totals": charts.totals(result), "MACs by block": charts.matched_blocks(result)}
+        pairs = zip(result.models, result.names)
+        extra = {"diagrams": [each for r, name in pairs for each in drawings(r, view.depth, name, with_close_up=False)]}
+    else:
+        page, figures, extra = _sweep(result, view)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: phrases.printable(value) if type(value) is str else value,
+    )
+    return environment.get_template("report.html").render(
+        heading=next(part for part in page if isinstance(part, Heading)),
+        notes=[part for part in page if isinstance(part, Command) or (isinstance(part, Note) and part.tone != "dim")],
+        footnotes=[part.text for part in page if isinstance(part, Note) and part.tone == "dim"] or [CONVENTION],
+        tables=[part for part in page if isinstance(part, Table)],
+        charts=[(title, Markup(inline(f, f"c{n}"))) for n, (title, f) in enumerate(figures.items()) if f is not None],
+        **extra,
+    )
+
+
+Parts = tuple[Page, dict[str, Figure | None], dict[str, Any]]
+
+
+def _model(report: Report, view: View) -> Parts:
+    page: Page = [part for part in count.page(report, view) if not isinstance(part, Table)]
+    page += [Note(warning, "warn") for warning in report.warnings]
+    figures = {
+        "Parameters against MACs": charts.costs(report, view.depth),
+        "Receptive field": charts.field_growth(report),
+        "Live memory": charts.live_memory(report),
+        "Roofline": charts.roofline(report),
+    }
+    peak = f"{phrases.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}"
+    tiles = [
+        ("Parameters", phrases.short(report.params), phrases.exact(report.params)),
+        ("MACs", words.at_least(report) + phrases.short(report.macs), phrases.exact(report.macs)),
+        ("Receptive field", words.field_cell(report.field).text or "none", words.field_sentence(report.field)),
+        ("Weights", phrases.byte_size(report.weight_bytes), f"in {report.dtype}"),
+        ("Peak memory", phrases.byte_size(report.peak_memory_bytes), peak),
+    ]
+    if forecast := report.forecast:
+        bound = "at least " * (forecast.is_lower_bound or not report.complete)
+        tiles.append(("Latency", bound + phrases.duration(report.latency_ms), f"on {forecast.profile.name}"))
+        page.append(Note(f"Latency is {forecast.conditions()}."))
+    diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
+    tree = _branches(top_blocks(report.layers), report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
+    return page, figures, {"tiles": tiles, "diagrams": diagrams, "tree": tree}
+
+
+def _branches(blocks: Sequence[Block], report: Report, parent: str, opens: bool) -> list[Branch]:
+    branches = []
+    for block in in_runs(list(blocks), _MOST_SIBLINGS):
+        children = block.children or (at_depth(block.layers, 10**6) if len(block.layers) > 1 else [])
+        cells = [count.op_summary(block), words.shape(block.last.output_shape, report.graph)]
+        cells += [words.short(block.params), words.short(block.macs), words.field_cell(block.last.field).text]
+        inner = _branches(children, report, block.name + ".", opens) if opens else []
+        branches.append(Branch(block.name.removeprefix(parent), cells, inner))
+    return branches
+
+
+def _sweep(sweep: "Sweep", view: View) -> Parts:
+    from convcost.render import sweep as pages
+
+    return pages.page(sweep, view, _MOST_DESIGNS), {"Designs": charts.designs(sweep)}, {}

@@ -1,0 +1,100 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html import unescape
+from pathlib import Path
+
+import pytest
+
+HOSTILE = """
+    description: "</title><script>document.title='run'</script>"
+    input: [3, 8, 8]
+    layers:
+      - "<img src=x>$a_$": conv(4, 1)
+      - "</svg><b>": conv(4, 1)
+"""
+COMMANDS = {
+    "module": ["count", "bottleneck", "--device", "rtx3090"],
+    "deep": ["count", "densenet121"],
+    "compare": ["compare", "naive-inception", "bottleneck"],
+    "sweep": ["sweep", "mobilenet_v2", "--vary", "width=0.25:2:0.25", "--vary", "size=96,224", "--limit", "macs=300M"],
+}
+# Loads the report in a frame as wide as a phone, and writes what the browser made of it.
+PROBE = """<iframe src="report.html" style="width:375px;height:700px"></iframe><pre></pre><script>
+onload = () => { const page = frames[0].document; document.querySelector("pre").textContent = JSON.stringify({
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+  charts: [...page.querySelectorAll(".chart svg")].map(svg => svg.getBoundingClientRect().width),
+  injected: page.querySelectorAll("script, img, svg b, .tree b").length,
+  background: frames[0].getComputedStyle(page.body).backgroundColor, text: page.body.textContent }) }</script>"""
+
+
+def in_browser(*flags):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if browser is None:
+        assert not os.environ.get("CI"), "CI must install Chromium"
+        pytest.skip("needs Chromium on PATH")
+    Path("probe.html").write_text(PROBE)
+    quiet = [
+        "--disable-gpu",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        browser,
+        "--headless",
+        *quiet,
+        *as_root,
+        *flags,
+        "--allow-file-access-from-files",
+        f"--user-data-dir={Path.cwd() / 'profile'}",
+    ]
+    page = subprocess.run(
+        [*command, "--dump-dom", Path("probe.html").resolve().as_uri()], capture_output=True, text=True, timeout=120
+    )
+    return json.loads(unescape(re.search(r"<pre>(.*?)</pre>", page.stdout, re.S)[1]))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_report_is_self_contained_and_fits_a_phone(cli, name):
+    cli(*COMMANDS[name], "-o", "report.html")
+    html = Path("report.html").read_text()
+    assert len(html) < 2_000_000 and "http" not in html.replace("http-equiv", "")
+    page = in_browser()
+    assert page["overflow"] == 0 and page["charts"] and min(page["charts"]) > 280
+
+
+def test_user_text_stays_text_and_the_theme_follows_the_system(cli, write):
+    cli("count", write(HOSTILE), "-o", "report.html")
+    page = in_browser("--force-dark-mode")
+    assert page["injected"] == 0 and "<img src=x>$a_$" in page["text"] and "<script>" in page["text"]
+    assert max(map(int, re.findall(r"\d+", page["background"]))) < 60
+
+
+def test_a_models_report_has_every_part(cli):
+    cli("count", "resnet50", "--device", "rtx4090", "-o", "report.html")
+    headings = re.findall(r"<h2>(.*?)</h2>", Path("report.html").read_text())
+    assert headings[:5] == ["Parameters against MACs", "Receptive field", "Live memory", "Roofline", "Graph"]
+    assert headings[5].startswith("Inside layer") and headings[6] == "Layers"
+
+
+@pytest.mark.parametrize(("name", "start"), [("module", b"<?xml"), ("compare", b"\x89PNG"), ("sweep", b"%PDF")])
+def test_figures(cli, name, start):
+    path = Path("figure." + {b"<?xml": "svg", b"\x89PNG": "png", b"%PDF": "pdf"}[start])
+    cli(*COMMANDS[name], "-o", str(path))
+    assert path.read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("steps", [["relu"], ["input"], ["flatten -> linear(1)"]])
+def test_models_with_little_to_draw(cli, spec, steps):
+    cli("count", spec(*steps), "--device", "rtx3090", "-o", "report.html")
+    assert "Parameters" in Path("report.html").read_text()
+
+
+def test_a_sweep_where_nothing_fits_or_is_valid(cli):
+    cli("sweep", "lenet5", "--vary", "size=1,2", "-o", "report.html", code=1)
+    assert "invalid" in Path("report.html").read_text()

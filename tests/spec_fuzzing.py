@@ -1,0 +1,67 @@
+"""Damaged specs. For a long run: python tests/spec_fuzzing.py 50000"""
+
+import re
+import sys
+from contextlib import suppress
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from convcost import ConvcostError
+from convcost.readers.request import Request
+from convcost.readers.spec.catalog import find_builtin
+from convcost.readers.spec.definition import load_spec
+from convcost.readers.spec.expand import expand
+from convcost.readers.spec.library import LIBRARY
+from convcost.readers.spec.source import Source
+from convcost.report import Report
+
+_TOKENS = r"\w+|->|\s+|."
+_SEEDS = [find_builtin(name).read_text() for name in ("bottleneck", "lenet5", "tcn", "unet", "shufflenet_v2_x1_0")]
+_VALUES = ["0", "1", "2", "3", "-1", "0.5", "1e9", "2^62", "3x3", "1x2x3", "(1, 2)", "[1, 2]", "[]", "[input, input]"]
+_VALUES += ["true", "same", "input", "index", "depthwise", "relu", "'x'", "input.size", "٣", "²", "bilinear"]
+_PIECES = [
+    *_VALUES,
+    *LIBRARY,
+    *"()[]{},:=-*/%^.#&!|>\"'\n\t\0é",
+    " if ",
+    " else ",
+    " -> ",
+    "repeat=",
+    "share=",
+    "*a",
+    "&a ",
+]
+_KEYWORDS = ["", "", "", "repeat=", "share=", "stride=", "padding=", "size=", "groups=", "dilation=", "mode="]
+
+
+@st.composite
+def mutated_specs(draw):
+    if draw(st.booleans()):  # well-formed calls with odd values
+        argument = st.tuples(st.sampled_from(_KEYWORDS), st.sampled_from(_VALUES[:10] + _VALUES)).map("".join)
+        call = st.tuples(st.sampled_from(sorted(LIBRARY)), st.lists(argument, max_size=3).map(", ".join))
+        steps = "".join(
+            f"  - {name}({arguments})\n" for name, arguments in draw(st.lists(call, min_size=1, max_size=2))
+        )
+        return f"input: {draw(st.sampled_from(['[4]', '[4, 8]', '[4, 8, 8]', '[8, 2, 1, 4]']))}\nlayers:\n{steps}"
+    tokens = re.findall(_TOKENS, draw(st.sampled_from(_SEEDS)))
+    for _ in range(draw(st.integers(1, 3))):
+        at = draw(st.integers(0, len(tokens) - 1))
+        tokens[at : at + draw(st.integers(0, 2))] = [draw(st.sampled_from(_PIECES) | st.text(max_size=3))]
+    return "".join(tokens)
+
+
+def read(text):
+    """The report, rendered once, or None for our own error. Anything else is a bug."""
+    with suppress(ConvcostError):
+        report = Report(expand(load_spec(Source("fuzz", text), None), "fuzz", Request((), None, {})))
+        report.render(explain=len(report.layers) < 500)
+        return report
+    return None
+
+
+if __name__ == "__main__":
+    long_run = settings(
+        max_examples=int(sys.argv[1]), deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
+    long_run(given(mutated_specs())(lambda text: read(text) and None))()

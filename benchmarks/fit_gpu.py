@@ -76,7 +76,8 @@ def cross_validate(name, rows, is_cnn):
     without = {
         family: fit(name, [r for r in rows if r["family"] != family]) for family in {r["family"] for r in tested}
     }
-    on = f"{len(tested)} timm {'CNNs' if is_cnn else 'transformers'}, with each of {len(without)} families left out in turn"
+    kind = "CNNs" if is_cnn else "transformers"
+    on = f"{len(tested)} timm {kind}, with each of {len(without)} families left out in turn"
     return accuracy([predict(without[row["family"]], row) for row in tested], [row["ms"] for row in tested], on)
 
 

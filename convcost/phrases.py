@@ -50,7 +50,7 @@ def duration(milliseconds: float) -> str:
         return f"{milliseconds / 1000:,.2f} s"
     if milliseconds >= 1 or milliseconds == 0:
         return f"{milliseconds:.{2 if milliseconds < 10 else 1}f} ms"
-    return f"{milliseconds * 1000:.{1 if milliseconds < 0.1 else 0}f} us"
+    return f"{milliseconds * 1000:.{2 if milliseconds < 0.01 else 1 if milliseconds < 0.1 else 0}f} us"
 
 
 def shape(sizes: Iterable[Number]) -> str:

@@ -1,5 +1,6 @@
 """Every layer's costs."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from convcost.analysis.receptive_field import ReceptiveField
@@ -11,7 +12,7 @@ UNUSED = Op("unused")  # the row of parameters that never ran
 
 class LayerTime(NamedTuple):
     milliseconds: Any
-    intensity: Any  # MACs per byte moved
+    bytes_moved: Any
     bound: str  # compute, memory or launch
 
 
@@ -37,6 +38,10 @@ class Layer(NamedTuple):
     def output_shape(self) -> Shape:
         return self.node.outputs[0].shape if self.node.outputs else ()
 
+    @property
+    def intensity(self) -> float:
+        return intensity_of([self])
+
     def to_dict(self) -> dict[str, Any]:
         result = {
             "name": self.name,
@@ -48,8 +53,14 @@ class Layer(NamedTuple):
             "receptive_field": self.field.to_dict(),
         }
         if self.time:
-            result |= {"latency_ms": self.time.milliseconds, "intensity": self.time.intensity, "bound": self.time.bound}
+            result |= {"latency_ms": self.time.milliseconds, "intensity": self.intensity, "bound": self.time.bound}
         return result
+
+
+def intensity_of(layers: Sequence[Layer]) -> float:
+    """MACs per byte moved."""
+    moved = sum(layer.time.bytes_moved for layer in layers if layer.time)
+    return sum(layer.macs for layer in layers) / moved if moved else 0.0
 
 
 def count_layers(graph: Graph, fields: list[ReceptiveField], live_bytes: list[Number]) -> list[Layer]:

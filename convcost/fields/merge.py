@@ -80,6 +80,6 @@ def _offset(first: Span, second: Span, may_be_causal: bool) -> Number:
     doubled = abs(a_first + a_last - b_first - b_last)
     if not doubled or (may_be_causal and a_last == b_last):
         return 0
-    # Nearest upsampling after a padded stride is half a cell off in every feature pyramid.
-    upsampled = len(first.phases) > 1 or len(second.phases) > 1
-    return 0 if upsampled and doubled <= first.stride else Fraction(doubled, 2)
+    # Upsampling after a padded stride is off by half a coarse cell, less half a fine one, in every feature pyramid.
+    usual = max(first.advance, second.advance) - first.stride
+    return 0 if usual and (doubled == usual or doubled <= first.stride) else Fraction(doubled, 2)

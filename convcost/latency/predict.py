@@ -62,20 +62,15 @@ class Forecast:
                         idle += approximate(amount - layer.macs) * (price * 1e-6)
             total = sum(waits.values())
             waits |= {"compute": waits["compute"] - idle, "memory": waits["memory"] + idle}
-        if not is_plain(total, moved):  # a sweep wants only the time
-            return LayerTime(total, None, "")
-        return LayerTime(
-            total, layer.macs / moved if moved else 0.0, max(waits, key=waits.__getitem__) if total else ""
-        )
+        # A sweep wants only the time.
+        return LayerTime(total, moved, max(waits, key=waits.__getitem__) if is_plain(total) and total else "")
 
     def roof(self, layers: Sequence[Layer]) -> tuple[float, float]:
         """MACs and bytes a second: as the roofline says, or the best that any of `layers` reaches."""
         if self.profile.roofline:
             return self.profile.roofline[:2]
         rates = [
-            (1000 * each.macs / each.time.milliseconds, each.time.intensity)
-            for each in layers
-            if each.macs and each.time
+            (1000 * each.macs / each.time.milliseconds, each.intensity) for each in layers if each.macs and each.time
         ]
         return max(rate for rate, _ in rates), max(rate / intensity for rate, intensity in rates)
 
@@ -93,7 +88,8 @@ class Forecast:
         return f"{kind}, {self._unit()}, on {self.profile.name} ({self.profile.holds_for()})"
 
     def describe(self, milliseconds: float, is_complete: bool) -> str:
-        return f"{'at least ' * (self.is_lower_bound or not is_complete)}{phrases.duration(milliseconds)}, {self.conditions()}"
+        bound = "at least " * (self.is_lower_bound or not is_complete)
+        return f"{bound}{phrases.duration(milliseconds)}, {self.conditions()}"
 
     def to_dict(self) -> dict[str, Any]:
         return self.profile.summary() | {"per_image": self.is_per_image, "at_batch": self.batch}

@@ -149,7 +149,7 @@ def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
             raise ValueError("a price is negative or not finite")
         if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():
             raise ValueError(f"there is no term '{unknown.pop()}'")
-        for kind in ("conv", "pointwise_conv", "depthwise", "traffic"):
+        for kind in ("conv", "pointwise_conv", "depthwise"):
             if not any(prices[kind].values()):
                 raise ValueError(f"{kind} costs nothing")
         return profile._replace(

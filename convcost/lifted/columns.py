@@ -165,8 +165,8 @@ class Column(Lifted):
     __floordiv__, __rfloordiv__ = _floor_divide, _swapped(_floor_divide)
     __truediv__, __rtruediv__ = _divide, _swapped(_divide)
     __mod__, __rmod__ = _remainder, _swapped(_remainder)
-    __eq__ = _comparison(operator.eq)  # type: ignore[assignment]
-    __ne__ = _comparison(operator.ne)  # type: ignore[assignment]
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
     __lt__ = _comparison(operator.lt)
     __le__ = _comparison(operator.le)
     __gt__ = _comparison(operator.gt)
@@ -217,8 +217,12 @@ class Column(Lifted):
         return self.tops if self.over == 1 else self.tops / self.over
 
 
+def _floats(value: Any) -> Any:
+    return value.values if isinstance(value, Estimates) else value
+
+
 def _on_floats(function: Callable[[Any, Any], Any]) -> Callable[["Estimates", Any], "Estimates"]:
-    return lambda self, other: Estimates(function(self.values, getattr(other, "values", other)))
+    return lambda self, other: Estimates(function(self.values, _floats(other)))
 
 
 class Estimates(Lifted):
@@ -235,7 +239,7 @@ class Estimates(Lifted):
     __truediv__ = _on_floats(operator.truediv)
 
     def largest(self, values: Sequence[Number]) -> "Estimates":
-        return Estimates(reduce(numpy.maximum, [getattr(value, "values", value) for value in values]))
+        return Estimates(numpy.max(numpy.broadcast_arrays(*map(_floats, values)), 0))
 
     def exported(self) -> numpy.ndarray:
         return self.values

@@ -176,8 +176,8 @@ class Symbolic(Lifted):
     __floordiv__, __rfloordiv__ = _arithmetic(_floor_quotient)
     __mod__, __rmod__ = _arithmetic(_remainder)
     __pow__, __rpow__ = _arithmetic(_power)
-    __eq__ = _comparison({0})  # type: ignore[assignment]
-    __ne__ = _comparison({-1, 1})  # type: ignore[assignment]
+    __eq__ = _comparison({0})
+    __ne__ = _comparison({-1, 1})
     __lt__ = _comparison({-1})
     __le__ = _comparison({-1, 0})
     __gt__ = _comparison({1})

@@ -54,10 +54,8 @@ def _finding_row(finding: Finding, tolerance: Fraction) -> Row:
         return Row([metric.label, against, metric.short(finding.allowed), "unknown", Cell("cannot be checked", "bad")])
     if not finding.passed:
         amount = metric.short(finding.excess)
-        outcome = Cell(
-            f"{amount} {'short' if metric.is_minimum else 'over'} ({_percent(finding.excess, finding.allowed) or 'new'})",
-            "bad",
-        )
+        side, share = "short" if metric.is_minimum else "over", _percent(finding.excess, finding.allowed)
+        outcome = Cell(f"{amount} {side} ({share or 'new'})", "bad")
     elif finding.against == "limit":
         outcome = Cell(f"ok, {metric.short(-finding.excess)} to spare", "good")
     else:

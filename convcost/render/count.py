@@ -6,7 +6,7 @@ from math import prod
 
 from convcost import phrases
 from convcost.analysis.blocks import Block, at_depth, outline
-from convcost.analysis.layers import Layer
+from convcost.analysis.layers import Layer, intensity_of
 from convcost.dims import Number, exported, is_plain, surely
 from convcost.ops import Conv, Pool
 from convcost.render import words
@@ -29,6 +29,7 @@ from convcost.report import Report
 
 _BAR_WIDTH = 8
 _MOST_OUTPUTS = 12
+_LONGEST_FORMULA = 120
 _EVERY_LEVEL = 10**6
 _SHORT_KINDS = {
     "global_avgpool": "global avg",
@@ -63,13 +64,16 @@ def totals(report: Report) -> list[tuple[str, str]]:
     covering = next((layer for layer in report.layers if layer.field.covers_input and layer.field.exact), None)
     coverage = f"; it first covers the input at {covering.name}" if covering else ""
     where = f" at {report.peak_layer}" if report.peak_layer else ""
+    peak = words.memory(report.peak_memory_bytes)
+    if len(peak) > _LONGEST_FORMULA:
+        peak = "the largest of several formulas; --format json gives them"
     lines = [
         ("Parameters", words.amount(report.params)),
         ("MACs", words.at_least(report) + words.amount(report.macs)),
         ("Receptive field", words.field_sentence(report.field) + coverage),
         ("Activations", words.amount(report.activations)),
         ("Weights", f"{words.memory(report.weight_bytes)} in {report.dtype}"),
-        ("Peak memory", words.memory(report.peak_memory_bytes) + where),
+        ("Peak memory", peak + where),
     ]
     if report.forecast:
         lines.append(("Latency", report.forecast.describe(report.latency_ms, report.complete)))
@@ -163,10 +167,10 @@ def _time_table(report: Report, blocks: list[Block]) -> Table:
         for time in times:
             by_bound[time.bound] += time.milliseconds
         if block.milliseconds:
-            slowest = max(times, key=lambda time: time.milliseconds)
-            cells = [phrases.duration(block.milliseconds), _share(block.milliseconds, report.latency_ms)]
-            cells += [_share(block.macs, report.macs), f"{slowest.intensity:,.1f}", by_bound.most_common(1)[0][0]]
-            rows.append(Row([block.name, *cells]))
+            shares = _share(block.milliseconds, report.latency_ms), _share(block.macs, report.macs)
+            intensity = f"{intensity_of(block.layers):,.1f}" if block.macs else ""
+            bound = by_bound.most_common(1)[0][0]
+            rows.append(Row([block.name, phrases.duration(block.milliseconds), *shares, intensity, bound]))
     rows.append(Row(["total", phrases.duration(report.latency_ms), "", "", "", ""], is_total=True))
     titles = ("time", "% time", "% MACs", "MACs/byte")
     return Table([names_column("layer"), *map(Column, titles), Column("bound by", "left")], rows)

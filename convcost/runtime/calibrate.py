@@ -1,7 +1,7 @@
 """Fits a device profile to this machine's CPU."""
 
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, pairwise
 from statistics import median
 from time import perf_counter
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def time_layers(graph: Graph, clock: Clock) -> Sample:
     for _ in range(_WARM_UPS + _RUNS):
         stamps = [clock()]
         network.run([x], after_each=lambda stamps=stamps: stamps.append(clock()))  # type: ignore[misc]
-        runs.append([1000 * (after - before) for before, after in zip(stamps, stamps[1:])])
+        runs.append([1000 * (after - before) for before, after in pairwise(stamps)])
     return Sample(graph, [median(times) for times in zip(*runs[_WARM_UPS:])])
 
 

@@ -59,8 +59,9 @@ blocks:
     - plain(c, 3, 1, act)
   grown(c, mode): upsample(2, mode) -> plain(c, 1, 1, relu) -> lrn -> conv_transpose(c, 2, stride=2)
 """
-_KINDS = ("plain", "normed", "basic", "narrow", "grouped", "inverted", "inverted", "inverted")
-_KINDS += ("mixer", "split", "dense", "branches", "pooled")  # 13: a prime, so held-out networks are of every kind
+# Thirteen in all: a prime, so that the networks left out of the fit are of every kind.
+_KINDS = ["plain", "normed", "basic", "narrow", "grouped", "mixer", "split", "dense", "branches", "pooled"]
+_KINDS += ["inverted"] * 3
 _ACTIVATIONS = ("relu", "relu", "relu", "relu6", "silu", "hardswish")
 
 

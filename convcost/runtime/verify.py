@@ -152,7 +152,7 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
     params = sum(weight.numel() for weight in module.parameters()) - idle
     macs = sum(count_with_torch(module, make_arguments(module, inputs, on_meta=True)).amounts.values())
     figures = ("parameters", report.params, params), ("MACs", report.macs, macs)
-    wrong = [Mismatch("total", *figure, name) for figure in figures if figure[1] != figure[2]]
+    wrong = [Mismatch("total", figure, ours, theirs, name) for figure, ours, theirs in figures if ours != theirs]
     mismatches += wrong
     left_out = f", leaving out {phrases.exact(idle)} parameters that do not run" * bool(idle)
     return Finding(

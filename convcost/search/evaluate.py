@@ -40,7 +40,7 @@ class Figures:
         totals = report.totals()
         field = totals.pop("receptive_field") or []
         totals |= {f"field{axis}": size for axis, size in enumerate([*field, *[0] * _MOST_AXES][:_MOST_AXES])}
-        totals["min_receptive_field"] = exported(smallest(report.field.size)) if field else 0
+        totals["min_receptive_field"] = exported(smallest(report.field.size)) if report.field.size else 0
         totals["complete"] = report.complete
         for key, value in totals.items():
             value = numpy.asarray(value)

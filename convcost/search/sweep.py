@@ -20,8 +20,8 @@ from convcost.search.grid import Grid
 
 MOST_SPEC_DESIGNS = 1_000_000
 MOST_TRACED_DESIGNS = 10_000  # each is built and traced by itself
-_TOTALS = ("params", "macs", "activations", "receptive_field", "receptive_field_global", "receptive_field_exact")
-_TOTALS += ("weight_bytes", "peak_memory_bytes", "latency_ms")
+_TOTALS = ["params", "macs", "activations", "receptive_field", "receptive_field_global", "receptive_field_exact"]
+_TOTALS += ["weight_bytes", "peak_memory_bytes", "latency_ms"]
 
 
 class Sweep(Result):

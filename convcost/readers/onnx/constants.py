@@ -32,7 +32,7 @@ def fold(call: Call) -> list[Value]:
         case "Constant":
             ((name, given),) = call.attributes.items()
             if name == "sparse_value":
-                return [Value.stored(TensorProto(data_type=given.values.data_type, dims=given.dims, data_location=1))]
+                return [Value.sparse(given)]
             return [
                 Value.stored(given)
                 if name == "value"
@@ -90,6 +90,6 @@ def _evaluate(call: Call) -> Any:
     inputs, outputs = ([onnx.ValueInfoProto(name=name) for name in names] for names in (contents, call.node.output))
     try:
         graph = onnx.GraphProto(node=[call.node], input=inputs, output=outputs)
-        return ReferenceEvaluator(graph, opsets={"": call.opset}).run(None, contents)  # type: ignore[arg-type]
+        return ReferenceEvaluator(graph, opsets={"": call.opset}).run(None, contents)
     except (RuntimeError, TypeError, NotImplementedError):
         return None

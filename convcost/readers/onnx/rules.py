@@ -195,9 +195,9 @@ _WITH_PRODUCTS: dict[Rule, str] = {
 _WITHOUT_PRODUCTS: dict[Rule, str] = {
     products.pool: "MaxPool AveragePool LpPool",
     products.global_pool: "GlobalAveragePool GlobalMaxPool GlobalLpPool",
-    _unary: """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Expm1 Floor Gelu
-        HardSigmoid HardSwish Identity LeakyRelu Log Log1p Mish Neg Not PRelu Reciprocal Relu Round Selu Shrink Sigmoid
-        Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu DequantizeLinear""",
+    _unary: """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Celu Clip Cos Cosh Dropout Elu Erf Exp Expm1
+        Floor Gelu HardSigmoid HardSwish Identity LeakyRelu Log Log1p Mish Neg Not PRelu Reciprocal Relu Round Selu
+        Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu Trilu DequantizeLinear""",
     _retyped: "Cast CastLike BitCast IsInf IsNaN Bernoulli QuantizeLinear DynamicQuantizeLinear",
     _elementwise: """Add Sub Mul Div Pow Mod Sum Mean Max Min And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual
         Where BitShift BitwiseAnd BitwiseOr BitwiseXor""",
@@ -217,9 +217,9 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _pixel_shuffle: "DepthToSpace SpaceToDepth",
     _resize: "Resize Upsample",
     _rotate: "RotaryEmbedding",
-    _free: """AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConcatFromSequence Constant ConstantOfShape EyeLike
-        GatherElements GatherND GridSample HammingWindow HannWindow MaxRoiPool MaxUnpool MelWeightMatrix Multinomial
-        NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional OptionalGetElement OptionalHasElement
+    _free: """AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConcatFromSequence Constant ConstantOfShape
+        EyeLike GatherElements GatherND GridSample HammingWindow HannWindow MaxRoiPool MaxUnpool MelWeightMatrix
+        Multinomial NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional OptionalGetElement OptionalHasElement
         RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range ReverseSequence RoiAlign Scatter
         ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength
         Shape Size SoftmaxCrossEntropyLoss SplitToSequence TensorScatter Unique""",

@@ -40,6 +40,13 @@ class Value:
         value.stored_in = (value,)
         return value
 
+    @classmethod
+    def sparse(cls, proto: onnx.SparseTensorProto) -> "Value":
+        """It counts at its dense size, as it is multiplied."""
+        value = cls(proto.values.data_type, tuple(proto.dims))
+        value.stored_in = (value,)
+        return value
+
     @property
     def dtype(self) -> str:
         return dtype_name(self.element_type)

@@ -64,10 +64,7 @@ class Walker:
             scope[proto.name] = Value.stored(proto)
             scope[proto.name].is_initializer = True
         for sparse in graph.sparse_initializer:
-            hollow = TensorProto(
-                data_type=sparse.values.data_type, dims=sparse.dims, data_location=TensorProto.EXTERNAL
-            )
-            scope[sparse.values.name] = Value.stored(hollow)
+            scope[sparse.values.name] = Value.sparse(sparse)
         for node in graph.node:
             operands = [self._find(name, scope) if name else None for name in node.input]
             try:
@@ -119,7 +116,7 @@ class Walker:
             found = [(value.element_type, value.shape) for value in call.inferred]
         else:
             found = [(call.present[0].element_type, shape) for shape in step.shapes]
-        if call.node.op_type != call.op_type and call.op_type or call.standard.output_type != "same":
+        if (call.node.op_type != call.op_type and call.op_type) or call.standard.output_type != "same":
             own_type = _OUTPUT_TYPES.get(call.standard.output_type, call.present[0].element_type)
             found = [(own_type, shape) for _, shape in found]
         results = []

@@ -79,7 +79,12 @@ class Subject:
         ):
             module = next(module.children())
         # Running a lazy layer changes it for good, so a copy runs.
-        return deepcopy(module) if is_lazy(module) else module
+        if not is_lazy(module):
+            return module
+        blanks = {
+            id(each): type(each)() for each in module.buffers() if nn.parameter.is_lazy(each)
+        }  # deepcopy refuses them
+        return deepcopy(module, blanks)
 
 
 def is_lazy(module: nn.Module) -> bool:
@@ -205,7 +210,8 @@ def _import_module(name: str) -> Any:
 
 
 def _import_file(path: Path) -> Any:
-    root, package = path.parent, []
+    root = path.parent
+    package: list[str] = []
     while (root / "__init__.py").is_file():
         root, package = root.parent, [root.name, *package]
     for folder in (Path.cwd(), root):

@@ -117,8 +117,9 @@ class Recorder(TorchDispatchMode):
                 result if is_written else next((t for t in sources[:1] if may_alias and shares_memory(result, t)), None)
             )
             shared = None if base is None else self._values.of(base)
+            memory = shared.memory if shared else None
             if step.op is None and inputs and not is_written:  # the same values under another name
-                self._values.assign(result, inputs[0], shared and shared.memory)
+                self._values.assign(result, inputs[0], memory)
                 continue
             shape, dtype = tuple(result.shape), dtype_name(result.dtype)
             if is_constant:
@@ -126,7 +127,7 @@ class Recorder(TorchDispatchMode):
             else:
                 view_of = shared.tensor if shared and not shared.tensor.is_constant else None
                 outputs.append(Tensor(inputs[0].shape if inputs[0].shape == shape else shape, dtype, view_of))
-            value = self._values.assign(result, outputs[-1], shared and shared.memory)
+            value = self._values.assign(result, outputs[-1], memory)
             # An activation in place leaves what the other views depend on as it was.
             if shared and is_written and any(tensor is not shared.tensor for tensor in inputs):
                 value.layout = _layout(result)

@@ -254,7 +254,7 @@ def _softmax(call: Call) -> Step:
 )
 def _reduce(call: Call) -> Step:
     if len(call.tensors) > 1 and call.name in ("max", "min"):
-        return _pointwise(call)
+        return call.step(ops.Pointwise(call.name))
     given = call.arguments.get("dim")
     axes = range(call.rank) if given in (None, []) else _spread(given, 1)
     return call.step(ops.Reduce(call.name, tuple(axis % max(call.rank, 1) for axis in axes)))

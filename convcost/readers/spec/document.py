@@ -57,7 +57,7 @@ def _compose(source: Source) -> Tree:
     anchors: dict[str, tuple[Tree, int, int]] = {}
     size = deepest = 0
     for event in yaml.parse(source.text, _LOADER):
-        start = event.start_mark.index
+        start = _start(event)
         if getattr(event, "tag", None):
             raise source.error(start, "A spec takes no YAML tags: it runs no code. Remove the tag.")
         if isinstance(event, yaml.ScalarEvent):
@@ -96,6 +96,10 @@ def _compose(source: Source) -> Tree:
     return documents[0]
 
 
+def _start(event: yaml.Event) -> int:
+    return event.start_mark.index if event.start_mark else 0
+
+
 def _depth(tree: Tree) -> int:
     if isinstance(tree, Text):
         return 0
@@ -104,7 +108,7 @@ def _depth(tree: Tree) -> int:
 
 
 def _close(opened: _Open, source: Source) -> Tree:
-    at = Text("", source, opened.event.start_mark.index)
+    at = Text("", source, _start(opened.event))
     for child in opened.children:
         if isinstance(child, Text) and child.in_flow and child.value.count("(") > child.value.count(")"):
             whole = _whole_value(source.line_at(child.start), child.start - source.text.rfind("\n", 0, child.start) - 1)
@@ -142,6 +146,8 @@ def _explain(error: yaml.MarkedYAMLError, source: Source, position: int) -> str:
     line = source.line_at(position)[:1000]
     column = position - source.text.rfind("\n", 0, position) - 1
     before = line[:column]
+    if "nesting depth" in (error.problem or ""):
+        return f"This is nested past the limit of {MOST_NESTING} levels."
     if "\t" in line[: len(line) - len(line.lstrip("- \t"))]:
         return "YAML does not allow tabs for indentation. Use spaces."
     if line[column : column + 1] == ":" and before.count("(") > before.count(")"):

@@ -125,12 +125,11 @@ def roofline(report: Report) -> Figure | None:
     if not timed or report.forecast is None:
         return None
     figure, axes = new_chart()
-    points = [(time.intensity, 1000 * layer.macs / time.milliseconds, time.bound) for layer, time in timed]
+    points = [(layer.intensity, 1000 * layer.macs / time.milliseconds, time.bound) for layer, time in timed]
     for bound, colour, marker in (("compute", BLUE, "o"), ("memory", ORANGE, "s"), ("launch", VERMILION, "^")):
         if chosen := [point[:2] for point in points if point[2] == bound]:
-            axes.scatter(
-                *zip(*set(chosen)), s=22, color=colour, marker=marker, alpha=0.85, linewidths=0, label=f"{bound}-bound"
-            )
+            x, y = zip(*sorted(set(chosen)))
+            axes.scatter(x, y, s=22, color=colour, marker=marker, alpha=0.85, linewidths=0, label=f"{bound}-bound")
     peak, bandwidth = report.forecast.roof(report.layers)
     ridge = peak / bandwidth
     along = [min(ridge, *(point[0] for point in points)) / 2, ridge, max(ridge, *(point[0] for point in points)) * 2]

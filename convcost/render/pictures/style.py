@@ -40,7 +40,7 @@ _NO_DATES = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():  # type: ignore[list-item]
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # such as a name in a script that the font lacks
         yield
 

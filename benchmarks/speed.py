@@ -1,0 +1,182 @@
+"""Times convcost beside its peers and its floors, in one run.
+
+    python benchmarks/speed.py [start commands scale torch onnx sweep]
+
+It needs the dev extra and onnx-tool. Contenders take turns, and each figure is a median.
+"""
+
+import contextlib
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from statistics import geometric_mean, median
+
+import workloads
+
+CONVCOST = str(Path(sys.executable).with_name("convcost"))
+# Started by a small launcher, since Linux reports a child's peak memory as at least its parent's.
+LAUNCHER = """import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))"""
+
+
+def process(command):
+    """Seconds and peak megabytes. A string is a convcost command line."""
+    command = [CONVCOST, *command.split()] if isinstance(command, str) else command
+    output = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, text=True).stdout
+    seconds, megabytes, code = map(float, output.split())
+    assert code == 0, command
+    return seconds, megabytes
+
+
+def python(code):
+    return [sys.executable, "-c", code]
+
+
+def processes(commands, rounds):
+    runs = [[process(command) for command in commands] for _ in range(rounds + 1)][1:]
+    return [tuple(map(median, zip(*each))) for each in zip(*runs)]
+
+
+def calls(functions, rounds):
+    def seconds(function):
+        start = time.perf_counter()
+        function()
+        return time.perf_counter() - start
+
+    runs = [[seconds(function) for function in functions] for _ in range(rounds + 1)][1:]
+    return [median(each) for each in zip(*runs)]
+
+
+def table(*titles):
+    print(f"\n| {' | '.join(titles)} |\n|---{'|--:' * (len(titles) - 1)}|")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def start():
+    commands = [
+        "count vgg16",
+        "count vgg16 --device rtx3090",
+        "count efficientnet_b7",
+        "count efficientnet_b7 --device rtx3090",
+    ]
+    floor, *ours = processes([python(workloads.FLOOR), *commands], 21)
+    (fvcore,) = processes([python(workloads.FVCORE)], 3)
+    table("Whole process", "Time", "Memory", "Against the floor")
+    for name, (seconds, megabytes) in zip(["floor script", *commands, "fvcore on VGG-16"], [floor, *ours, fvcore]):
+        row(name, f"{seconds:.3f} s", f"{megabytes:.0f} MB", f"{seconds / floor[0]:.2f}x")
+
+
+def commands():
+    import convcost
+
+    names = [model["model"] for model in convcost.list_builtins().to_dict()["models"]][4:14]
+    Path("convcost.toml").write_text("".join(f'[models.{name}]\nmodel = "{name}"\n' for name in names))
+    convcost.check(update=True)
+    cases = {
+        "list": lambda: str(convcost.list_builtins()),
+        "compare resnet50 resnet101": lambda: str(convcost.compare("resnet50", "resnet101")),
+        "check": lambda: str(convcost.check()),
+        "count resnet50 --explain": lambda: convcost.analyze("resnet50").render(explain=True),
+        "count resnet50 --symbolic size": lambda: str(convcost.analyze("resnet50", symbolic="size")),
+        **{
+            f"count resnet50 -o out.{suffix}": lambda suffix=suffix: convcost.analyze("resnet50").save(f"out.{suffix}")
+            for suffix in ("json", "csv", "md", "tex", "mmd", "svg", "png", "pdf", "html")
+        },
+        "count timm:eva02_large_patch14_448": lambda: str(convcost.analyze("timm:eva02_large_patch14_448")),
+        "verify resnet50": lambda: str(convcost.verify("resnet50")),
+    }
+    table("Command", "Whole process", "From Python, warm")
+    for command, function in cases.items():
+        row(command, f"{processes([command], 3)[0][0]:.2f} s", f"{calls([function], 3)[0]:.3f} s")
+
+
+def scale():
+    table("count, whole process", "Table", "JSON", "Memory")
+    for name, text in workloads.SPECS.items():
+        Path("big.yaml").write_text(text)
+        (seconds, megabytes), (as_json, _) = processes(["count big.yaml", "count big.yaml --format json"], 3)
+        row(name, f"{seconds:.2f} s", f"{as_json:.2f} s", f"{megabytes:.0f} MB")
+
+
+def torch():
+    import torch
+    import torchvision
+    from fvcore.nn import FlopCountAnalysis
+    from torch.utils.flop_counter import FlopCounterMode
+
+    import convcost
+    from convcost.readers.pytorch.execution import forget_shapes
+
+    table("analyze, in process", "First time", "Again", "FlopCounterMode, meta", "fvcore")
+    ratios = []
+    for name in ("resnet50", "vit_b_16", "efficientnet_b0", "densenet201"):
+        model, x = torchvision.models.get_model(name).eval(), torch.rand(1, 3, 224, 224)
+        with torch.device("meta"):
+            hollow, nothing = torchvision.models.get_model(name).eval(), torch.empty(1, 3, 224, 224)
+
+        def counter(hollow=hollow, nothing=nothing):
+            with torch.no_grad(), FlopCounterMode(display=False):
+                hollow(nothing)
+
+        def fvcore(model=model, x=x):
+            FlopCountAnalysis(model, x).unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
+
+        def ours(model=model, x=x):
+            convcost.analyze(model, [x])
+
+        times = calls([lambda ours=ours: (forget_shapes(), ours()), ours, counter, fvcore], 7)
+        ratios.append([times[2] / times[0], times[2] / times[1]])
+        row(name, *(f"{1000 * seconds:.0f} ms" for seconds in times))
+    row(
+        "faster than FlopCounterMode, geometric mean",
+        *(f"{geometric_mean(each):.1f}x" for each in zip(*ratios)),
+        "",
+        "",
+    )
+
+    table("count, whole process", "Time", "Memory", "Against importing and building on meta")
+    for name in ("resnet18", "densenet201", "vit_h_14"):
+        ours, floor = processes([f"count torchvision:{name}", python(workloads.BUILD_ON_META % name)], 5)
+        row(f"torchvision:{name}", f"{ours[0]:.2f} s", f"{ours[1]:.0f} MB", f"{ours[0] / floor[0]:.2f}x")
+
+
+def onnx():
+    import convcost
+
+    subprocess.run(python(workloads.EXPORT_RESNET), check=True, capture_output=True)
+
+    def peer():
+        with contextlib.redirect_stdout(io.StringIO()):
+            exec(workloads.ONNX_TOOL)
+
+    inside = calls([lambda: convcost.analyze("resnet50.onnx"), peer], 11)
+    whole = [seconds for seconds, _ in processes(["count resnet50.onnx", python(workloads.ONNX_TOOL)], 7)]
+    table("ResNet-50 as ONNX, with weights", "convcost", "onnx-tool", "Faster by")
+    for name, (ours, theirs) in (("in process", inside), ("whole process", whole)):
+        row(name, f"{ours:.3f} s", f"{theirs:.3f} s", f"{theirs / ours:.1f}x")
+
+
+def sweep():
+    table("sweep to CSV, whole process", "Designs", "A second", "Memory")
+    for arguments, designs in workloads.SWEEPS:
+        ((seconds, megabytes),) = processes([f"sweep {arguments} -o out.csv"], 3)
+        row(arguments, f"{designs:,}", f"{designs / seconds:,.0f}", f"{megabytes:.0f} MB")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for part in sys.argv[1:] or ["start", "commands", "scale", "torch", "onnx", "sweep"]:
+            globals()[part]()

@@ -1,0 +1,65 @@
+"""The inputs and the peers' scripts that speed.py times."""
+
+FLOOR = """
+import click, yaml
+from rich.console import Console
+from rich.table import Table
+table = Table("layer", "output", "params", "MACs", "field")
+for row in range(40):
+    table.add_row(f"layer{row}", "64x224x224", "36.9K", "1.85G", "212")
+Console().print(table)
+"""
+FVCORE = """
+import torch, torchvision
+from fvcore.nn import FlopCountAnalysis, flop_count_table
+print(flop_count_table(FlopCountAnalysis(torchvision.models.vgg16().eval(), torch.rand(1, 3, 224, 224))))
+"""
+BUILD_ON_META = """
+import torch, torchvision
+with torch.device("meta"):
+    torchvision.models.get_model("%s")
+"""
+EXPORT_RESNET = """
+import torch, torchvision
+torch.onnx.export(torchvision.models.resnet50().eval(), (torch.rand(1, 3, 224, 224),), "resnet50.onnx", dynamo=False)
+"""
+ONNX_TOOL = """
+import onnx_tool
+onnx_tool.model_profile("resnet50.onnx")
+"""
+
+
+def _spec(steps, size=32):
+    return f"input: [8, {size}, {size}]\nlayers:\n" + "".join(f"  - {step}\n" for step in steps)
+
+
+def _chain(layers):
+    return _spec(f"conv({8 + n % 61}, 3, 1, 1) -> relu" for n in range(layers // 2))
+
+
+def _unet(levels):
+    down = [f"d{n}: conv(8, 3, 1, 1) -> relu -> maxpool(2)" for n in range(levels)]
+    up = [
+        f"u{n}: concat({f'u{n + 1}' if n + 1 < levels else f'd{n}'}, d{n}) -> conv_transpose(8, 2, 2) -> conv(8, 3, 1, 1)"
+        for n in reversed(range(levels))
+    ]
+    return _spec(down + up, 2**levels)
+
+
+SPECS = {
+    "10 layers": _chain(10),
+    "5,000 layers, written out": _chain(5000),
+    "50,000 layers, written out": _chain(50_000),
+    "50,000 layers of residual blocks": "extends: resnet50\nvars: {depths: [1250, 1250, 1250, 1250]}",
+    "a concat of 200 branches": _spec(
+        [
+            *(f"b{n}: input -> conv(4, {2 * (n % 9) + 1}, padding=same)" for n in range(200)),
+            f"concat({', '.join(f'b{n}' for n in range(200))})",
+        ]
+    ),
+    "a U-Net of 12 levels": _unet(12),
+}
+SWEEPS = [
+    ("resnet50 --vary width=8:257 --vary size=64:463", 250 * 400),
+    ("efficientnet_b0 --vary width=0.5:2:0.01 --vary size=64:456:8 --vary depth=1:2:0.1", 151 * 50 * 11),
+]

@@ -39,10 +39,9 @@ def _chain(layers):
 
 def _unet(levels):
     down = [f"d{n}: conv(8, 3, 1, 1) -> relu -> maxpool(2)" for n in range(levels)]
-    up = [
-        f"u{n}: concat({f'u{n + 1}' if n + 1 < levels else f'd{n}'}, d{n}) -> conv_transpose(8, 2, 2) -> conv(8, 3, 1, 1)"
-        for n in reversed(range(levels))
-    ]
+    coarser = [*(f"u{n + 1}" for n in range(levels - 1)), f"d{levels - 1}"]
+    grow = "conv_transpose(8, 2, 2) -> conv(8, 3, 1, 1)"
+    up = [f"u{n}: concat({coarser[n]}, d{n}) -> {grow}" for n in reversed(range(levels))]
     return _spec(down + up, 2**levels)
 
 

@@ -44,7 +44,7 @@ class Comparison(Result):
     def rows_at(self, depth: int | None) -> list[Row]:
         """The blocks that line up, with those between them. Empty if the models have none in common."""
         first, *others = [
-            at_depth(report.layers, depth) if depth else main_blocks(report.layers) for report in self.models
+            at_depth(report.layers, depth) if depth else main_blocks(report.blocks) for report in self.models
         ]
         rows = [Row(block.name, [block]) for block in first]
         for blocks in others:

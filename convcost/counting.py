@@ -81,8 +81,6 @@ def read_graph(model: Model, options: Options) -> Graph:
 
 
 def count(model: Model, options: Options) -> Report:
-    if model.kind == "torch":  # the user's code may make garbage
-        return report_on(read_graph(model, options), options)
     with without_collection():
         return report_on(read_graph(model, options), options)
 

@@ -44,7 +44,10 @@ class Lifted:
 
 
 def is_plain(*values: Number) -> bool:
-    return not any(isinstance(value, Lifted) for value in values)
+    for value in values:  # noqa: SIM110 (a generator is three times slower, and this runs for every layer)
+        if isinstance(value, Lifted):
+            return False
+    return True
 
 
 def concrete(value: Number) -> Number:

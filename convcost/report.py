@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from convcost.analysis.blocks import Block, top_blocks
 from convcost.analysis.layers import Layer, count_layers
 from convcost.analysis.memory import live_bytes
 from convcost.analysis.receptive_field import ReceptiveField, receptive_fields
@@ -43,6 +44,11 @@ class Report(Result):
     def field(self) -> ReceptiveField:
         """The widest local field of any layer."""
         return self._fields.total
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The top of the tree of layers."""
+        return top_blocks(self.layers)
 
     @property
     def output_fields(self) -> list[ReceptiveField]:

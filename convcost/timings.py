@@ -28,7 +28,7 @@ class Timing(NamedTuple):
 
     def blocks(self) -> list[tuple[Block, float]]:
         """Each with its milliseconds. Time spent between blocks is in none of them."""
-        blocks = main_blocks(self.report.layers)
+        blocks = main_blocks(self.report.blocks)
         owners: dict[str, list[int]] = {}
         for number, block in enumerate(blocks):
             for layer in block.layers:

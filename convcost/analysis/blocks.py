@@ -83,16 +83,15 @@ def top_blocks(layers: Sequence[Layer]) -> list[Block]:
     return _fold_minor(at_depth(layers, 1))
 
 
-def main_blocks(layers: Sequence[Layer]) -> list[Block]:
+def main_blocks(blocks: list[Block]) -> list[Block]:
     """The top blocks, opened while there are few, as in a model of only `features` and `classifier`."""
-    blocks = top_blocks(layers)
     while sum(not surely(block.macs == 0) for block in blocks) < 4 and any(block.children for block in blocks):
         blocks = [child for block in blocks for child in block.children or [block]]
     return blocks
 
 
-def leaf_blocks(layers: Sequence[Layer]) -> list[Block]:
-    return [leaf for block in top_blocks(layers) for leaf in block.leaves()]
+def leaf_blocks(top: list[Block]) -> list[Block]:
+    return [leaf for block in top for leaf in block.leaves()]
 
 
 def _fold_minor(blocks: list[Block]) -> list[Block]:
@@ -123,11 +122,9 @@ def _joined(name: str, blocks: Sequence[Block]) -> Block:
     return _Row(name, [layer for block in blocks for layer in block.layers])
 
 
-def outline(layers: Sequence[Layer], depth: int | None, most: int = SCREENFUL) -> list[tuple[Block, list[Block]]]:
+def outline(top: list[Block], most: int = SCREENFUL) -> list[tuple[Block, list[Block]]]:
     """Rows in reading order, each with the opened blocks that it sits in. An opened block is not a row."""
-    if depth is not None:
-        return [(block, []) for block in at_depth(layers, depth)]
-    top = in_runs(top_blocks(layers), most)
+    top = in_runs(top, most)
     opened: dict[Block, list[Block]] = {}
     total = sum(block.macs for block in top)
     rows, frontier = len(top), top

@@ -12,6 +12,9 @@ from convcost.fields.span import Unfollowable
 from convcost.graph import Graph, Node, Port, Tensor
 from convcost.ops import Conv, Pool, Resize
 
+# Long runs of layers after vast upsampling get a bound, and then no field, so that time and memory stay small.
+_MOST_PHASES_IN_ALL = 400_000
+
 
 class ReceptiveField(NamedTuple):
     size: Shape | None = None  # of the local paths; None if there are none, or if they were lost
@@ -73,6 +76,7 @@ def _merges_branches(node: Node, fields: list[Field]) -> bool:
 
 def _walk(nodes: Sequence[Node], known: dict[Tensor, Field]) -> Iterator[tuple[Node, list[Field], Field]]:
     """Each node with the fields that go in and the one that comes out."""
+    phases_left = _MOST_PHASES_IN_ALL + 32 * len(nodes)
     for node in nodes:
         before = [known.get(tensor, NO_FIELD) for tensor in node.inputs]
         if not any(field.tracks or field.lost for field in before):
@@ -82,6 +86,15 @@ def _walk(nodes: Sequence[Node], known: dict[Tensor, Field]) -> Iterator[tuple[N
                 after = node.op.field(node, before)
             except (Unfollowable, Undecided):
                 after = merged([field.given_up() for field in before], ())
+            if after is not before[0] and (phases := after.phases) > 2 * len(after.tracks):
+                phases_left -= phases
+                after = (
+                    after
+                    if phases_left > 0
+                    else after.coarsened()
+                    if phases_left > -_MOST_PHASES_IN_ALL
+                    else after.given_up()
+                )
         for tensor in node.outputs:
             known[tensor] = after
         yield node, before, after

@@ -13,7 +13,9 @@ from convcost.cli.output import Output, progress_bar
 @options.until
 @options.threads
 @click.option(
-    "--on", type=click.Choice(["cpu", "cuda", "mps"], case_sensitive=False), help="Default: a GPU if there is one."
+    "--on",
+    type=click.Choice(["cpu", "cuda", "mps"], case_sensitive=False),
+    help="Default: a GPU if there is one, unless --threads is given.",
 )
 @click.option("--seconds", type=float, default=2, show_default=True, help="How long to time each model.")
 @options.output("measure")

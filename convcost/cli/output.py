@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from convcost.counting import without_collection
 from convcost.errors import ConvcostError
 from convcost.phrases import printable
 from convcost.render import View, choose_format, render, save
@@ -31,12 +30,11 @@ class Output:
         sys.set_int_max_str_digits(0)  # counts have no limit
         for warning in result.warnings:
             note(f"Warning: {warning}")
-        with without_collection():
-            if self.path is not None:
-                save(result, self.path, self.format, View(depth, explain))
-                note(f"Wrote {self.path}")
-            else:
-                _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
+        if self.path is not None:
+            save(result, self.path, self.format, View(depth, explain))
+            note(f"Wrote {self.path}")
+        else:
+            _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
         if not result.passed:
             sys.exit(1)
 

@@ -74,6 +74,14 @@ class Field(NamedTuple):
         """The field of all channels bounds that of a few."""
         return self._replace(exact=False, parts=None, uneven=True) if self.uneven or self.parts else self
 
+    @property
+    def phases(self) -> int:
+        return sum([len(track.span.phases) for track in self.tracks])
+
+    def coarsened(self) -> "Field":
+        """A bound that is cheap to carry on."""
+        return self.with_tracks([track._replace(span=track.span.envelope()) for track in self.tracks], exact=False)
+
     def given_up(self) -> "Field":
         return Field((), self.global_through, exact=False, lost=True) if self.tracks else self
 
@@ -115,7 +123,9 @@ class Field(NamedTuple):
                 window = windows[axis]
                 if previous is None or previous[0] is not span or not _same_window(previous[1], window):
                     start = span
-                    if len(span.phases) > 1 and span.period_after(window) > MOST_PHASES:
+                    if len(span.phases) > 1 and (
+                        span.period_after(window) > MOST_PHASES or span.work_through(window) > 8 * MOST_PHASES
+                    ):
                         start, exact = span.envelope(), False
                     previous = span, window, start.through(window)
                 track = Track(source, previous[2], (Digit(axis, 1, new[axis]),))

@@ -52,11 +52,8 @@ def _united(first: Track, second: Track, shape: Shape) -> tuple[Track, bool]:
 def _same_place(first: Track, second: Track) -> bool:
     if first.disorder != second.disorder or len(first.digits) != len(second.digits):
         return False
-    # The op has checked that sizes agree, so extents that are not plain numbers need no second look.
-    return all(
-        a.axis == b.axis and all(x == y for x, y in zip(a, b) if is_plain(x, y))
-        for a, b in zip(first.digits, second.digits)
-    )
+    # The op has checked that sizes agree, so those that are not plain numbers need no second look.
+    return all(a == b if is_plain(*a, *b) else a.axis == b.axis for a, b in zip(first.digits, second.digits))
 
 
 def off_centre(fields: Sequence[Field]) -> Number:
@@ -72,7 +69,7 @@ def off_centre(fields: Sequence[Field]) -> Number:
 
 
 def _offset(first: Span, second: Span, may_be_causal: bool) -> Number:
-    if not all(is_plain(span.advance, *(span.phases[0] or ())) for span in (first, second)):
+    if not is_plain(first.advance, second.advance, *(first.phases[0] or ()), *(second.phases[0] or ())):
         return 0
     if not first.aligns_with(second):
         return 0

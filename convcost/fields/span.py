@@ -1,10 +1,11 @@
 """The first and last input pixel that each position along one axis depends on."""
 
+from fractions import Fraction
 from math import gcd, lcm
 from operator import index
 from typing import NamedTuple
 
-from convcost.dims import LARGEST_VALUE, Number, divide, holds, is_plain, largest, smallest, surely
+from convcost.dims import LARGEST_VALUE, Number, divide, holds, largest, smallest, surely
 from convcost.fields.windows import Window
 
 # Past this many phases a span keeps only their envelope, which is a bound. It allows a 14-level U-Net.
@@ -29,6 +30,8 @@ class Span(NamedTuple):
 
     @property
     def size(self) -> Number:
+        if len(self.phases) == 1:
+            return (self.phases[0][1] - self.phases[0][0]) // 1 + 1  # type: ignore[index]
         return largest([phase[1] - phase[0] for phase in self.phases if phase]) // 1 + 1
 
     def at(self, position: Number) -> Extent | None:
@@ -45,6 +48,13 @@ class Span(NamedTuple):
         period = len(self.phases)
         return window.period if period == 1 else window.period * period // gcd(period, index(window.advance))
 
+    def work_through(self, window: Window) -> int:
+        """About how many taps `through` would read."""
+        if len(self.phases) == 1:
+            return window.period
+        taps = window.taps(0)
+        return self.period_after(window) * min(index(taps[2]) if taps else 1, 2 * len(self.phases))
+
     def through(self, window: Window) -> "Span":
         period = self.period_after(window)
         if period > MOST_PHASES:
@@ -54,8 +64,8 @@ class Span(NamedTuple):
             advance = self.advance * (period // window.period * window.advance // len(self.phases))
         phases = tuple([self._read(window, position) for position in range(period)])
         # A hostile chain of strides would otherwise grow numbers of thousands of digits.
-        too_large = is_plain(advance) and max(advance.numerator, advance.denominator) > LARGEST_VALUE
-        if not any(phases) or too_large or not holds(advance <= LARGEST_VALUE):
+        too_fine = type(advance) is Fraction and advance.denominator > LARGEST_VALUE
+        if not any(phases) or too_fine or not holds(advance <= LARGEST_VALUE):
             raise Unfollowable
         return Span(advance, phases)
 
@@ -70,13 +80,13 @@ class Span(NamedTuple):
             return first + start * self.advance, last + (start + step * (count - 1)) * self.advance
         # A tap one period further on sees the same pixels moved right, so the middle taps add nothing.
         count = index(count)
-        if min(count, period) * period > 64 * MOST_PHASES:
-            raise Unfollowable
         outer = range(count) if count <= 2 * period else [*range(period), *range(count - period, count)]
         return _hull([self.at(start + step * tap) for tap in outer])
 
     def envelope(self) -> "Span":
         """One phase that covers all of them."""
+        if len(self.phases) == 1:
+            return self
         stride = self.stride
         moved = [(p[0] - i * stride, p[1] - i * stride) for i, p in enumerate(self.phases) if p]
         return Span(stride, (_hull(moved),))
@@ -87,6 +97,8 @@ class Span(NamedTuple):
 
     def union(self, other: "Span") -> "Span":
         """Exact, for spans that align."""
+        if len(self.phases) == len(other.phases) == 1:
+            return Span(self.advance, (_hull([*self.phases, *other.phases]),))
         period = lcm(len(self.phases), len(other.phases))
         phases = tuple([_hull([self.at(position), other.at(position)]) for position in range(period)])
         return Span(self.advance * (period // len(self.phases)), phases)

@@ -51,7 +51,7 @@ class Snapshot(NamedTuple):
                 max(layer.live_bytes for layer in block.layers),
                 phrases.shape(block.last.field.size) if block.last.field.size else "",
             )
-            for block in leaf_blocks(report.layers)
+            for block in leaf_blocks(report.blocks)
         ]
         totals = {
             key: value for key, value in report.totals().items() if key in (*_TOTAL_KEYS, "receptive_field_exact")

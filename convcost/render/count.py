@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from math import prod
 
 from convcost import phrases
-from convcost.analysis.blocks import Block, at_depth, outline
+from convcost.analysis.blocks import SCREENFUL, Block, at_depth, outline
 from convcost.analysis.layers import Layer, intensity_of
 from convcost.dims import Number, exported, is_plain, surely
 from convcost.ops import Conv, Pool
@@ -42,8 +42,10 @@ _SHORT_KINDS = {
 
 def page(report: Report, view: View) -> Page:
     graph = report.graph
-    # Arithmetic belongs to single layers, so --explain opens everything.
-    rows = outline(report.layers, view.depth, most=_EVERY_LEVEL) if view.explain else outline(report.layers, view.depth)
+    if view.depth is not None:
+        rows: list[tuple[Block, list[Block]]] = [(block, []) for block in at_depth(report.layers, view.depth)]
+    else:  # arithmetic belongs to single layers, so --explain opens everything
+        rows = outline(report.blocks, _EVERY_LEVEL if view.explain else SCREENFUL)
     shapes = f"{words.ports(graph.inputs, graph)} -> {words.ports(graph.outputs, graph)}, {words.batch(graph)}"
     parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
     parts.append(_layer_table(report, rows, view))

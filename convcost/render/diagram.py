@@ -17,10 +17,10 @@ class Diagram(NamedTuple):
 
 
 def diagram_of(report: Report, depth: int | None) -> Diagram:
-    layers = [layer for layer in report.layers if layer.node.op is not UNUSED]
-    blocks = at_depth(layers, depth) if depth else leaf_blocks(layers)
+    blocks = at_depth(report.layers, depth) if depth else leaf_blocks(report.blocks)
     if not depth and len(blocks) > _MOST_BOXES:
-        blocks = [block for block, _ in outline(layers, None)]
+        blocks = [block for block, _ in outline(report.blocks)]
+    blocks = [block for block in blocks if any(layer.node.op is not UNUSED for layer in block.layers)]
     return _connect(report.graph.inputs, blocks)
 
 

@@ -31,7 +31,7 @@ def insights(report: Report) -> list[str]:
     if not is_plain(report.params, report.macs) or not report.macs:
         return []
     sentences = _by_family(report)
-    blocks = main_blocks(report.layers)
+    blocks = main_blocks(report.blocks)
     dearest = max(blocks, key=lambda block: block.macs)
     if len(blocks) > 2 and dearest.macs > max(block.macs for block in blocks if block is not dearest):
         sentences.append(f"The dearest block is {dearest.name}, with {_share(dearest.macs, report.macs)} of the MACs.")

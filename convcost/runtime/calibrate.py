@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count, pairwise
-from statistics import median
 from time import perf_counter
 from typing import NamedTuple
 
@@ -70,7 +69,8 @@ def time_layers(graph: Graph, clock: Clock) -> Sample:
         stamps = [clock()]
         network.run([x], after_each=lambda stamps=stamps: stamps.append(clock()))  # type: ignore[misc]
         runs.append([1000 * (after - before) for before, after in pairwise(stamps)])
-    return Sample(graph, [median(times) for times in zip(*runs[_WARM_UPS:])])
+    # Other work on the machine only ever adds time, so a low run is nearer the truth than the middle one.
+    return Sample(graph, [sorted(times)[1] for times in zip(*runs[_WARM_UPS:])])
 
 
 def fit_profile(profile: Profile, samples: Sequence[Sample]) -> Calibration:

@@ -44,7 +44,7 @@ def measure_models(
     progress: Callable[[float, float], None] | None,
     clock: Clock | None = None,
 ) -> Measurement:
-    device = choose_device(on)
+    device = choose_device(on or ("cpu" if threads else None))
     clock = clock or clock_for(device)
     with isolated(), using_threads(threads) as threads, ExitStack() as undo:
         contenders = [_prepare(model, options, device) for model, options in models]

@@ -22,7 +22,7 @@ def load_model(path: Path) -> onnx.ModelProto:
             if data[:23] == b"version https://git-lfs":
                 raise ConvcostError(f"{path} is a Git LFS pointer, not the model. Fetch it with: git lfs pull")
             with memoryview(data) as view:
-                model.ParseFromString(view)
+                model.ParseFromString(view)  # type: ignore[arg-type]
     except OSError as error:
         raise ConvcostError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError:

@@ -217,12 +217,13 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _pixel_shuffle: "DepthToSpace SpaceToDepth",
     _resize: "Resize Upsample",
     _rotate: "RotaryEmbedding",
-    _free: """AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConcatFromSequence Constant ConstantOfShape
-        EyeLike GatherElements GatherND GridSample HammingWindow HannWindow MaxRoiPool MaxUnpool MelWeightMatrix
-        Multinomial NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional OptionalGetElement OptionalHasElement
-        RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range ReverseSequence RoiAlign Scatter
-        ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength
-        Shape Size SoftmaxCrossEntropyLoss SplitToSequence TensorScatter Unique""",
+    _free: """AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConcatFromSequence Constant
+        ConstantOfShape EyeLike GatherElements GatherND GridSample HammingWindow HannWindow MaxRoiPool MaxUnpool
+        MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional
+        OptionalGetElement OptionalHasElement RandomNormal RandomNormalLike RandomUniform RandomUniformLike
+        Range ReverseSequence RoiAlign Scatter ScatterElements ScatterND SequenceAt SequenceConstruct
+        SequenceEmpty SequenceErase SequenceInsert SequenceLength Shape Size SoftmaxCrossEntropyLoss
+        SplitToSequence TensorScatter Unique""",
 }
 RULES = {name: rule for rule, names in (_WITH_PRODUCTS | _WITHOUT_PRODUCTS).items() for name in names.split()}
 FREE = frozenset(name for names in _WITHOUT_PRODUCTS.values() for name in names.split())

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from convcost.readers.pytorch.operators import Operator
+from convcost.readers.pytorch.shortcuts import run_on_meta
 
 _SMALL = 2**16  # elements
 _MOST_REMEMBERED = 50_000
@@ -40,7 +41,7 @@ class Executor:
         meta_args, meta_kwargs = _to_meta(args), {name: _to_meta(value) for name, value in kwargs.items()}
         if "device" in kwargs:
             meta_kwargs["device"] = _META
-        result = operator.run_on_meta(meta_args, meta_kwargs)
+        result = run_on_meta(operator, meta_args, meta_kwargs)
         results = result if isinstance(result, list | tuple) else [result]
         if key and all(isinstance(t, torch.Tensor) for t in results) and (written or not _aliases(results, tensors)):
             if len(_remembered) > _MOST_REMEMBERED:

@@ -5,8 +5,6 @@ from typing import Any
 
 import torch
 
-_RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}
-
 
 class Operator:
     def __init__(self, func: Any) -> None:
@@ -32,16 +30,6 @@ class Operator:
             return []
         arguments = self.bind(args, kwargs)
         return tensors_in([arguments.get(name) for name in self._writes])
-
-    def run_on_meta(self, args: Any, kwargs: Any) -> Any:
-        if self.name not in _RECURRENT or self.parameters[0] != "input":
-            return self.func(*args, **kwargs)
-        # One step gives the shapes; all of them would take a millisecond each.
-        time = int(self.bind(args, kwargs)["batch_first"])
-        sequence, *states = self.func(args[0].narrow(time, 0, 1), *args[1:], **kwargs)
-        shape = list(sequence.shape)
-        shape[time] = args[0].shape[time]
-        return sequence.new_empty(shape), *states
 
 
 operator_of = cache(Operator)

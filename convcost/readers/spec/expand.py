@@ -19,8 +19,8 @@ from convcost.readers.spec.values import WORDS, Value, describe
 from convcost.readers.spec.variables import check_variable_names, evaluate_variables
 
 MOST_LAYERS = 100_000
-# Skipped calls and long expressions make no layers, so the work itself needs a limit too. The unit is a token.
-_MOST_WORK = 7_000_000
+# Skipped calls and long expressions make no layers, so the work itself needs a limit too. The unit is a name looked up.
+_MOST_WORK = 8_000_000
 _WORK_PER_CALL = 12
 _MOST_NAME_LENGTH = 1000
 
@@ -127,7 +127,7 @@ class _Expander:
         if (id(body), has_source) not in self.names:
             self.names[id(body), has_source] = name_calls(body, has_source, is_top=body is self.spec.layers)
         for step, sourced, names in zip(body.steps, has_source, self.names[id(body), has_source]):
-            self.work += step.tokens + 3
+            self.work += step.work + 3
             if sourced:
                 current = self._source(step, scope)
             if step.condition is None or step.condition(scope):
@@ -165,7 +165,7 @@ class _Expander:
                 raise ConvcostError(f"{copies:,} copies pass the limit of {MOST_LAYERS:,} layers.")
         except (ConvcostError, Undecided) as error:
             raise place(error, call.text, call.repeat.offset) from None
-        self.work += call.tokens
+        self.work += call.work
         scope = Scope(scope)
         for copy in range(copies):
             scope["index"] = copy
@@ -173,7 +173,7 @@ class _Expander:
         return x
 
     def _run_copy(self, call: Call, callee: Callee, scope: Scope, path: str, x: Tensor, copy: int) -> Tensor:
-        self.work += call.tokens + _WORK_PER_CALL
+        self.work += call.work + _WORK_PER_CALL
         self.stack.append(call)
         outer_sharing = self.sharing
         try:
@@ -216,7 +216,7 @@ class _Expander:
         scope = Scope(self.variables, block.body.labels)
         scope["input"] = x
         named.update(zip(block.parameters, ordered))
-        self.work += len(block.at.value) // 3
+        self.work += block.work
         for name, default in block.parameters.items():
             scope[name] = named[name] if name in named else default(scope)  # type: ignore[misc]
         return scope

@@ -31,6 +31,9 @@ _LEVELS = {
     **dict.fromkeys(("*", "/", "//", "%"), _PRODUCT),
 }
 
+# These may work on exact fractions, which takes far longer than looking up a name.
+_DEAR_TOKENS = {**dict.fromkeys(values.ARITHMETIC, 10), **dict.fromkeys(("^", "**", *values.FUNCTIONS), 25)}
+
 
 class Scope(dict[str, Value]):
     """Names that hide those of a parent."""
@@ -95,12 +98,14 @@ class Parser:
         self.at = 0
         self.next = self.tokens[0]
         self.names: set[str] = set()
+        self.work = 0  # of evaluating what has been parsed so far
         self._depth = 0
 
     def take(self) -> Token:
         token = self.next
         if token.kind != "end":
             self.at += 1
+            self.work += _DEAR_TOKENS.get(token.text, 1)
             self.next = self.tokens[self.at]
         return token
 
@@ -136,6 +141,8 @@ class Parser:
                 self.expect(",", f"',' or '{closing}'")
 
     def expression(self, level: int = _CHOICE) -> Expression:
+        if self.tokens[self.at + 1].text in (",", ")"):  # most arguments are one number or one name
+            return self._atom()
         self._depth += 1
         if self._depth > MOST_NESTING + 1:
             raise self.text.error(f"This is nested past the limit of {MOST_NESTING} levels.", self.next.offset)

@@ -25,14 +25,14 @@ class Call(NamedTuple):
     arguments: tuple[Argument, ...] = ()
     repeat: Argument | None = None
     share: str | None = None
-    tokens: int = 1  # what evaluating it costs
+    work: int = 1  # of evaluating its arguments
 
 
 class Step(NamedTuple):
     label: Text | None
     calls: tuple[Call, ...]
     condition: Expression | None
-    tokens: int
+    work: int
 
 
 class Body(NamedTuple):
@@ -46,7 +46,7 @@ class Block(NamedTuple):
     name: str
     parameters: dict[str, Expression | None]  # with their defaults
     body: Body
-    at: Text
+    work: int  # of evaluating its defaults
 
 
 def parse_body(tree: Tree) -> Body:
@@ -78,12 +78,12 @@ def _parse_step(tree: Tree) -> Step:
     calls = [_parse_call(parser)]
     while parser.skip("->"):
         calls.append(_parse_call(parser))
-    start = parser.at
+    start = parser.work
     condition = parser.condition() if parser.skip("if") else None
     if parser.next.text == "else":
         raise tree.error("A step has no `else`. Write a second step with the opposite condition.", parser.next.offset)
     parser.finish("'->', 'if' or the end of the step")
-    return Step(label, tuple(calls), condition, parser.at - start)
+    return Step(label, tuple(calls), condition, parser.work - start)
 
 
 def _check_label(label: Text, value: Tree) -> None:
@@ -106,7 +106,7 @@ def _check_label(label: Text, value: Tree) -> None:
 
 
 def _parse_call(parser: Parser) -> Call:
-    start = parser.at
+    start = parser.work
     name = parser.name("an op, a block or a label")
     while name.text in ("torch", "nn", "F") and parser.skip("."):  # the error for `Conv2d` then shows our spelling
         name = parser.name("an op")
@@ -135,7 +135,7 @@ def _parse_call(parser: Parser) -> Call:
         )
     arguments += [argument for keyword, argument in keywords.items() if keyword not in CALL_OPTIONS]
     repeat = keywords.get("repeat")
-    return Call(name.text, parser.text, name.offset, False, tuple(arguments), repeat, share, parser.at - start)
+    return Call(name.text, parser.text, name.offset, False, tuple(arguments), repeat, share, parser.work - start)
 
 
 def parse_block(signature: Text, tree: Tree) -> Block:
@@ -149,7 +149,7 @@ def parse_block(signature: Text, tree: Tree) -> Block:
             raise signature.error(f"The argument name '{token.text}' {reason}. Choose another.", token.offset)
         parameters[token.text] = parser.expression() if parser.skip("=") else None
     parser.finish("'(' or the end of the block's name")
-    return Block(name, parameters, parse_body(tree), signature)
+    return Block(name, parameters, parse_body(tree), parser.work)
 
 
 def name_calls(body: Body, has_source: Sequence[bool], is_top: bool) -> list[list[str]]:

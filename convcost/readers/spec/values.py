@@ -16,7 +16,7 @@ Value = Any  # a number, a bool, a word (str), per-axis sizes (tuple), a ValueLi
 
 WORDS = ("same", "valid", "depthwise", "nearest", "bilinear", "trilinear")
 MOST_LIST_ITEMS = 100_000
-_MOST_DENOMINATOR_BITS = 1024
+_MOST_DENOMINATOR_BITS = 400
 _TOO_LARGE = "This value reaches the limit of 2^63."
 
 
@@ -171,7 +171,7 @@ COMPARISONS = {
 
 def calculate(symbol: str, left: Value, right: Value) -> Value:
     function = ARITHMETIC[symbol]
-    if type(left) is int and type(right) is int:
+    if type(left) in (int, Fraction) and type(right) in (int, Fraction):
         return bounded(function(left, right))
     return per_axis(lambda a, b: bounded(function(a, b)), left, right)
 

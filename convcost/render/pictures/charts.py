@@ -51,7 +51,7 @@ def _legend(figure: Figure, axes: Axes) -> None:
 
 
 def costs(report: Report, depth: int | None, titled: bool = False) -> Figure:
-    blocks = at_depth(report.layers, depth) if depth else main_blocks(report.layers)
+    blocks = at_depth(report.layers, depth) if depth else main_blocks(report.blocks)
     blocks = in_runs([block for block in blocks if block.params or block.macs] or blocks, 100 if depth else _MOST_BARS)
     figure, axes = new_chart(1.2 + 0.3 * titled + 0.33 * len(blocks))
     series = {}

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from convcost import phrases
-from convcost.analysis.blocks import Block, at_depth, in_runs, top_blocks
+from convcost.analysis.blocks import Block, at_depth, in_runs
 from convcost.render import compare, count, words
 from convcost.render.page import CONVENTION, Command, Heading, Note, Page, Table, View
 from convcost.render.pictures import charts
@@ -83,7 +83,7 @@ def _model(report: Report, view: View) -> Parts:
         tiles.append(("Latency", bound + phrases.duration(report.latency_ms), f"on {forecast.profile.name}"))
         page.append(Note(f"Latency is {forecast.conditions()}."))
     diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
-    tree = _branches(top_blocks(report.layers), report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
+    tree = _branches(report.blocks, report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
     return page, figures, {"tiles": tiles, "diagrams": diagrams, "tree": tree}
 
 

@@ -36,7 +36,10 @@ def make_options(
     dtype: Any = None,
     device: Any = None,
     symbolic: str | Sequence[str] = (),
+    **unknown: Any,
 ) -> Options:
+    for name in unknown:
+        raise ConvcostError(f"Unknown option '{name}'.{suggestion(name, make_options.__annotations__)}")
     if dtype is not None and (dtype := str(dtype).lower().removeprefix("torch.")) not in DTYPES:
         raise ConvcostError(f"Unknown dtype '{dtype}'.{suggestion(dtype, DTYPES, 'Use ' + ', '.join(DTYPES) + '.')}")
     symbols = (symbolic,) if isinstance(symbolic, str) else tuple(dict.fromkeys(symbolic))

@@ -132,6 +132,7 @@ class Graph(NamedTuple):
     idle_parameters: tuple[tuple[str, Tensor], ...] = ()  # by owner: held by the model, but read by no node
     warnings: tuple[str, ...] = ()
     origins: Mapping[str, tuple[str, str]] = MappingProxyType({})  # by traced node: its module, and torch's operator
+    input_is_guessed: bool = False
     has_unknown_sizes: bool = False  # some tensors stand as scalars, so memory is a lower bound
     data_dependent: bool = False  # other input values may cost more or less
 

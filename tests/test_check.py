@@ -40,7 +40,7 @@ def test_growth_fails_with_its_cause_and_the_way_to_accept_it(project, spec, cli
     spec(STEPS[0], "conv(8, 5, padding=2) -> relu", *STEPS[1:])
     assert changes(cli, 1) == [("conv_2", "added", 32 * 32 * 8 * 25 * 8)]
     text = cli("check", code=1).text
-    assert "MACs baseline 3.83M 5.46M 1.64M over" in text and "convcost check --update" in text
+    assert "MACs 3.83M 3.83M 5.46M FAILED, 1.64M over" in text and "convcost check --update" in text
     cli("check", "--update")
     cli("check")
 
@@ -74,7 +74,7 @@ def test_tolerance(project, spec, write, cli):
 
 def test_a_shrinking_field_fails(project, spec, cli):
     spec("conv(8, 1) -> relu", *STEPS[1:])
-    assert "receptive field baseline 7 5 2 short" in cli("check", code=1).text
+    assert "receptive field 7 7 5 FAILED, 2 short" in cli("check", code=1).text
 
 
 @pytest.mark.parametrize(
@@ -188,11 +188,17 @@ def test_uncounted_ops_never_pass(write, cli):
     assert "lower bound" in cli("check", "net.py:Net", "--input", "1x8", "--limit", "macs=1G", code=2).text
 
 
+def test_a_guessed_input_or_a_repeated_limit_never_passes(write, cli):
+    write("from torch import nn\nnet = nn.Conv2d(3, 4, 1)", "net.py")
+    assert "a guess cannot be checked" in cli("check", "net.py:net", "--limit", "macs=1G", code=2).text
+    assert "given twice" in cli("check", "vgg16", "--limit", "macs=1G", "--limit", "macs=99G", code=2).text
+
+
 def test_from_pytest():
     from torch import nn
 
     assert convcost.assert_within(nn.Conv2d(3, 8, 3), inputs=[(1, 3, 10, 10)], macs="14K").macs == 8 * 8 * 8 * 27
-    with pytest.raises(AssertionError, match=r"MACs +limit +13.0K +13.8K +824 over"):
+    with pytest.raises(AssertionError, match=r"MACs +13.0K +13.8K +FAILED, 824 over"):
         convcost.assert_within(nn.Conv2d(3, 8, 3), inputs=[(1, 3, 10, 10)], macs="13K")
     assert not convcost.check("vgg16", {"macs": 1})
 

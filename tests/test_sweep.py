@@ -112,6 +112,8 @@ def test_a_torch_model_varies_by_size_and_argument(write):
         (["--vary", "width=1,2", "--maximize", "mac"], "Did you mean 'macs'?"),
         (["--vary", "width=1,2", "--limit", "latency=1ms"], "needs a device"),
         (["--vary", "width=1,2", "--device", "rtx3090", "--batch", "2"], "batch 256 to 1024"),
+        (["--vary", "size=96,128", "--input", "3x64x64"], "--input replaces that"),
+        (["--vary", "width=0.5:1"], "start:stop:step"),
         ([], "Vary 1 to 16 variables"),
     ],
 )

@@ -1,5 +1,6 @@
 """Layers grouped by their dotted names, and folded for reading."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -29,6 +30,14 @@ class Block:
     @property
     def milliseconds(self) -> float:
         return sum(layer.time.milliseconds for layer in self.layers if layer.time)
+
+    @property
+    def bound(self) -> str:
+        """What most of its time waits for."""
+        waits: Counter[str] = Counter()
+        for time in (layer.time for layer in self.layers if layer.time):
+            waits[time.bound] += time.milliseconds
+        return max(waits, key=waits.__getitem__, default="")
 
     @cached_property
     def last(self) -> Layer:

@@ -19,7 +19,7 @@ from convcost.cli.output import Output
 @options.hardware
 @options.output("check")
 def command(model: str | None, format: str | None, output: str | None, **given: Any) -> None:
-    """Fail when a model passes a limit, or gets dearer than its baseline.
+    """Fail when a model exceeds a limit or its baseline.
 
     \b
     Examples:

@@ -12,10 +12,13 @@ from convcost.cli.output import Output
 @options.design
 @options.until
 @options.depth
+@options.explain
 @options.symbolic
 @options.hardware
 @options.output("compare")
-def command(models: tuple[str, ...], depth: int | None, format: str | None, output: str | None, **given: Any) -> None:
+def command(
+    models: tuple[str, ...], depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any
+) -> None:
     """Totals and matching blocks side by side, against the first.
 
     \b
@@ -25,5 +28,5 @@ def command(models: tuple[str, ...], depth: int | None, format: str | None, outp
       convcost compare resnet50 resnet50@width=32 --format markdown
     """
     Output("compare", format, output, (*models, given["device"])).show(
-        api.compare(*models, depth=depth, **given), depth
+        api.compare(*models, depth=depth, **given), depth, explain
     )

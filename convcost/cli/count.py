@@ -12,7 +12,7 @@ from convcost.cli.output import Output
 @options.design
 @options.until
 @options.depth
-@click.option("--explain", is_flag=True, help="Show each layer's arithmetic.")
+@options.explain
 @options.symbolic
 @options.hardware
 @options.output("count")

@@ -56,6 +56,7 @@ hardware = combined(
 )
 symbolic = click.option("--symbolic", multiple=True, metavar="NAME", help="Leave a variable as a symbol. Repeatable.")
 depth = click.option("--depth", type=click.IntRange(1, 10**6), metavar="N", help="Show names to N levels.")
+explain = click.option("--explain", is_flag=True, help="Show each layer's arithmetic.")
 limits = assignments("--limit", "limits", "METRIC=VALUE", "As macs=300M or peak_memory=1MiB. Repeatable.")
 threads = click.option(
     "--threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads. Default: torch's own."

@@ -44,7 +44,9 @@ class Check(Result):
 
 def check_model(model: Any, options: Options, limits: list[Limit]) -> Check:
     if not limits:
-        raise ConvcostError("There is nothing to check. Give a limit, as in --limit macs=300M.")
+        raise ConvcostError(
+            "There is nothing to check. Give a limit such as macs=300M with --limit, or no MODEL to check the config."
+        )
     report = count(find_model(model), options)
     return Check([judge(Entry(report.model, model, options, limits), report, None)])
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from convcost.analysis.matching import match, without_numbering
 from convcost.dims import Number, exported
+from convcost.errors import ConvcostError
 from convcost.gate.baseline import BlockRecord, Snapshot
 from convcost.gate.config import Entry
 from convcost.limits import METRICS, Metric, actual_for
@@ -105,6 +106,14 @@ class Verdict(NamedTuple):
 
 def judge(entry: Entry, report: Report, baseline: Snapshot | None) -> Verdict:
     snapshot = Snapshot.of(report)
+    depends_on_input = entry.has_baseline or any(
+        limit.metric.name not in ("params", "weight_memory") for limit in entry.limits
+    )
+    if report.graph.input_is_guessed and depends_on_input:
+        raise ConvcostError(
+            f"{entry.name}: its cost depends on its input, and a guess cannot be checked. "
+            f'Give the shape, as in --input {snapshot.inputs[0]}, or input = "{snapshot.inputs[0]}" in the config.'
+        )
     findings = [
         Finding(limit.metric, "limit", limit.value, limit.value, actual_for(limit, report)) for limit in entry.limits
     ]

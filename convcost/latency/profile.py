@@ -103,7 +103,9 @@ def _parse(table: Any, name: str) -> Profile:
     if not isinstance(table, dict):
         raise ConvcostError("must be a JSON object.")
     if (version := table.get("schema", VERSION)) != VERSION:
-        raise ConvcostError(f"has format {version!r}, but this convcost reads up to {VERSION}. Upgrade convcost.")
+        is_newer = type(version) is int and version > VERSION
+        advice = "Upgrade convcost." if is_newer else f'Write "schema": {VERSION}.'
+        raise ConvcostError(f"has format {version!r}, but this convcost reads up to {VERSION}. {advice}")
     own_keys = _FITTED_KEYS if "nanoseconds" in table else _ROOFLINE_KEYS
     for key in table.keys() - {*_SHARED_KEYS, *own_keys}:
         advice = suggestion(key, (*own_keys, *_SHARED_KEYS), f"It takes {phrases.listed(own_keys)}.")
@@ -144,7 +146,7 @@ def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
         }
         numbers = [error.median, *(price for terms in prices.values() for price in terms.values())]
         if not all(type(size) is int for size in (least, usual, most)) or not 1 <= least <= usual <= most:
-            raise ValueError("the batch range is out of order")
+            raise ValueError("the batch range is not three whole numbers in order")
         if not all(isfinite(number) and number >= 0 for number in numbers):
             raise ValueError("a price is negative or not finite")
         if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():

@@ -60,7 +60,7 @@ class Reduce(Op):
     axes: tuple[int, ...]
 
     def field(self, node: Node, fields: Sequence[Field]) -> Field:
-        field = fields[0].mixed(self.axes, "global pooling")
+        field = fields[0].mixed(self.axes, "pooling")
         if len(node.outputs[0].shape) == len(node.inputs[0].shape):
             return field
         return field.moved(lambda axis: axis - sum(gone < axis for gone in self.axes))

@@ -148,7 +148,7 @@ class Resize(Op):
         if self.mode == "area":
             whole = [axis for axis in self.axes if surely(new[axis] == 1)]
             if len(whole) == len(self.axes) or field.touches(whole):
-                return field.everywhere("global pooling")
+                return field.everywhere("pooling")
         if not field.touches(self.axes):
             return field
         windows: dict[int, Window] = {}

@@ -18,7 +18,7 @@ from convcost.readers.spec.document import MOST_BYTES
 from convcost.readers.spec.expand import expand
 from convcost.readers.spec.source import Source
 
-_PYTHON_TARGET = re.compile(r"(.+\.py|[\w.]+):[\w.-]+")
+_PYTHON_TARGET = re.compile(r"(.+\.py|[\w.]+):[\w.-]+", re.IGNORECASE)
 
 
 class Model(NamedTuple):
@@ -58,6 +58,8 @@ def find_model(model: Any, folder: Path = Path()) -> Model:
         return model
     if not isinstance(model, str | PathLike):
         torch = sys.modules.get("torch")
+        if torch and isinstance(model, type) and issubclass(model, torch.nn.Module):
+            raise ConvcostError(f"{model.__name__} is a class. Give an instance, as in {model.__name__}().")
         if torch is None or not isinstance(model, torch.nn.Module):
             raise ConvcostError(f"A model is a name, a path or a torch.nn.Module, not {type(model).__name__}.")
         return Model(type(model).__name__, "torch", model, {})
@@ -67,18 +69,18 @@ def find_model(model: Any, folder: Path = Path()) -> Model:
         text = decode(sys.stdin.buffer.read(MOST_BYTES + 1), "<stdin>", MOST_BYTES)
         return Model("stdin" + name[1:], "spec", load_spec(Source("<stdin>", text), None), variables)
     if target.lower().endswith(SUFFIXES):
-        return Model(name, "spec", _load(path), variables)
+        return Model(name, "spec", _load(path, str(path)), variables)
     if target.lower().endswith(".onnx"):
         return Model(name, "onnx", path, variables)
     if builtin := find_builtin(target):
-        return Model(builtin.stem + name[len(target) :], "spec", _load(builtin), variables)
+        return Model(builtin.stem + name[len(target) :], "spec", _load(builtin, builtin.name), variables)
     if match := _PYTHON_TARGET.fullmatch(target):
-        return Model(name, "torch", str(path) if match[1].endswith(".py") else target, variables)
+        return Model(name, "torch", str(path) if match[1].lower().endswith(".py") else target, variables)
     raise ConvcostError(f"Unknown model '{target}'.{_advice(target, path)}")
 
 
-def _load(path: Path) -> Spec:
-    return load_spec(Source(str(path), read_text(path, MOST_BYTES)), path)
+def _load(path: Path, name: str) -> Spec:
+    return load_spec(Source(name, read_text(path, MOST_BYTES)), path)
 
 
 def _advice(target: str, path: Path) -> str:

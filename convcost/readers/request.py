@@ -117,12 +117,13 @@ def split_commas(text: str) -> list[str]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
-    values = {}
+    values: dict[str, str] = {}
     for assignment in assignments:
         name, _, value = (part.strip() for part in assignment.partition("="))
         if not name or not value:
             raise ConvcostError(f"Cannot read '{assignment}'. Write it as NAME=VALUE.")
-        values[name] = value
+        if values.setdefault(name, value) != value:
+            raise ConvcostError(f"{name} is given twice, as {values[name]} and as {value}. Keep one.")
     return values
 
 

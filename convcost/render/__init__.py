@@ -62,7 +62,7 @@ def render(result: Result, format: str, view: View) -> str | bytes:
     pages = import_module(f"convcost.render.{name}")
     if format == "csv":
         return import_module("convcost.render.csv").render(pages.sheet(result, view))
-    view = view._replace(nested=format == "table")
+    view = view._replace(nested=format == "table", brief=format == "latex")
     writer = import_module(f"convcost.render.{'terminal' if format == 'table' else format}")
     return writer.render(pages.page(result, view), view)
 

@@ -4,6 +4,7 @@ from fractions import Fraction
 from operator import attrgetter
 
 from convcost import phrases
+from convcost.analysis.matching import without_numbering
 from convcost.dims import Number
 from convcost.gate.check import Check
 from convcost.gate.judge import Change, Finding, Verdict
@@ -11,6 +12,8 @@ from convcost.render import words
 from convcost.render.page import Cell, Column, Command, Heading, Note, Page, Row, Table, View, names_column
 
 _MOST_LAYERS = 8
+# By metric, the figure of a block that adds to it.
+_FIGURES = {"macs": "macs", "latency": "macs", "params": "params", "weight_memory": "params", "peak_memory": "memory"}
 
 
 def page(check: Check, view: View) -> Page:
@@ -46,44 +49,43 @@ def _percent(part: Number, whole: Number) -> str:
     return "" if ratio is None else "<0.1%" if ratio < 0.001 else f"{float(100 * ratio):,.{0 if ratio > 1 else 1}f}%"
 
 
-def _finding_row(finding: Finding, tolerance: Fraction) -> Row:
-    metric, against = finding.metric, finding.against
-    if against == "baseline" and tolerance:
-        against += f" {'-' if metric.is_minimum else '+'}{phrases.plain(100 * tolerance)}%"
+def _finding_row(finding: Finding) -> Row:
+    metric = finding.metric
+    baseline = metric.short(finding.reference) if finding.against == "baseline" else ""
     if finding.actual is None:
-        return Row([metric.label, against, metric.short(finding.allowed), "unknown", Cell("cannot be checked", "bad")])
+        return Row([metric.label, baseline, metric.short(finding.allowed), "unknown", Cell("FAILED", "bad")])
     if not finding.passed:
-        amount = metric.short(finding.excess)
         side, share = "short" if metric.is_minimum else "over", _percent(finding.excess, finding.allowed)
-        outcome = Cell(f"{amount} {side} ({share or 'new'})", "bad")
+        outcome = f"FAILED, {metric.short(finding.excess)} {side} ({share or 'new'})"
     elif finding.against == "limit":
-        outcome = Cell(f"ok, {metric.short(-finding.excess)} to spare", "good")
+        outcome = f"ok, {metric.short(-finding.excess)} to spare"
     else:
         growth = finding.actual - finding.reference
         word = ("wider" if growth > 0 else "narrower") if metric.is_minimum else "more" if growth > 0 else "saved"
-        outcome = Cell(f"{metric.short(abs(growth))} {word} ({_percent(growth, finding.reference)})", "good")
-    return Row([metric.label, against, *metric.pair(finding.allowed, finding.actual), outcome])
+        outcome = f"ok, {metric.short(abs(growth))} {word} ({_percent(growth, finding.reference)})"
+    figures = metric.pair(finding.allowed, finding.actual)
+    return Row([metric.label, baseline, *figures, Cell(outcome, "good" if finding.passed else "bad")])
 
 
 def _details(verdict: Verdict) -> Page:
     report = verdict.report
     source = "" if verdict.name == report.model else f"{report.model}, "
     inputs = phrases.listed(verdict.snapshot.inputs, 4)
-    parts: Page = [Heading(verdict.name, f"{source}{inputs}, {report.dtype}")]
+    tolerance = f", tolerance {phrases.plain(100 * verdict.tolerance)}%" * bool(verdict.baseline and verdict.tolerance)
+    parts: Page = [Heading(verdict.name, f"{source}{inputs}, {report.dtype}{tolerance}")]
     shown = [f for f in verdict.findings if f.against == "limit" or f.actual != f.reference]
     if shown:
-        columns = [Column("figure", "left"), Column("against", "left"), Column("limit"), Column("actual")]
-        parts.append(
-            Table(
-                [*columns, Column("outcome", "left", wraps=True)], [_finding_row(f, verdict.tolerance) for f in shown]
-            )
-        )
+        columns = [Column("figure", "left"), Column("baseline"), Column("limit"), Column("actual")]
+        table = Table([*columns, Column("outcome", "left", wraps=True)], list(map(_finding_row, shown)))
+        parts.append(table if verdict.baseline else table.only([0, 2, 3, 4]))
     parts += [Note(text, "warn") for text in (*verdict.causes, *words.caveats(report))]
     failed = {finding.metric.name for finding in verdict.failures}
     if verdict.changes:
         parts.append(_changes_table(verdict.changes))
-    elif failed - {"min_receptive_field"} and not verdict.causes:
-        parts.append(_dearest_table(verdict, failed))
+    elif not verdict.causes:
+        parts += [
+            _dearest_table(verdict, figure) for figure in dict.fromkeys(_FIGURES[m] for m in _FIGURES if m in failed)
+        ]
     if "peak_memory" in failed:
         parts.append(Note(f"Memory peaks at {report.peak_layer}."))
     if report.forecast and any(finding.metric.name == "latency" for finding in verdict.findings):
@@ -99,27 +101,45 @@ def _signed(growth: int) -> Cell:
     )
 
 
+def _describe(change: Change) -> str:
+    old, new = change.old, change.new
+    if old is None or new is None:
+        block = new or old
+        return f"{change.kind} {block.op}" if block else ""
+    if without_numbering(old.name) != without_numbering(new.name):
+        return f"was {old.name}"
+    if old.shape != new.shape:
+        return f"{old.shape.partition('x')[2]} -> {new.shape.partition('x')[2]}"
+    return f"field {old.field} -> {new.field}" if old.identity[1:] == new.identity[1:] else f"changed {new.op}"
+
+
 def _changes_table(changes: list[Change]) -> Table:
-    rows = []
-    for change in changes[:_MOST_LAYERS]:
-        what = f"was {change.old.name}" if change.kind == "renamed" and change.old else change.kind
-        if change.kind == "changed" and change.old and change.new and change.old.identity == change.new.identity:
-            what = f"field {change.old.field} -> {change.new.field}"
-        rows.append(Row([change.name, what, _signed(change.growth("macs")), _signed(change.growth("params"))]))
+    # A pool whose only change is the size that it is handed would bury the causes.
+    changes = [c for c in changes if c.kind != "changed" or c.growth("macs") or c.growth("params")] or changes
+    rows = [
+        Row([change.name, _describe(change), _signed(change.growth("macs")), _signed(change.growth("params"))])
+        for change in changes[:_MOST_LAYERS]
+    ]
     if rest := changes[_MOST_LAYERS:]:
         sums = (_signed(sum(change.growth(figure) for change in rest)) for figure in ("macs", "params"))
         rows.append(Row([f"{len(rest):,} more", "", *sums], tone="dim"))
-    return Table([names_column("layer"), Column("change", "left", 16), Column("MACs"), Column("params")], rows)
+    return Table([names_column("layer"), Column("change", "left", 26), Column("MACs"), Column("params")], rows)
 
 
-def _dearest_table(verdict: Verdict, failed: set[str]) -> Table:
-    weighs_most = failed & {"params", "weight_memory"}
-    figure = "macs" if failed & {"macs", "latency"} else "params" if weighs_most else "memory"
+def _dearest_table(verdict: Verdict, figure: str) -> Table:
     rows = [
         Row([block.name, words.short(block.macs), words.short(block.params), phrases.byte_size(block.memory)])
         for block in sorted(verdict.snapshot.blocks, key=attrgetter(figure), reverse=True)[:5]
     ]
-    return Table([names_column("largest layers"), Column("MACs"), Column("params"), Column("live memory")], rows)
+    return Table(
+        [
+            names_column(f"most {'MACs' if figure == 'macs' else figure}"),
+            Column("MACs"),
+            Column("params"),
+            Column("live memory"),
+        ],
+        rows,
+    )
 
 
 def _next_steps(check: Check) -> Page:
@@ -128,9 +148,12 @@ def _next_steps(check: Check) -> Page:
     if check.written:
         steps.append(Note(f"Wrote {check.written}. Commit it."))
     if "limit" in against and check.config:
-        steps.append(Note(f"To accept a broken limit, change it in {check.config}. The baseline is kept until then."))
+        steps.append(Note(f"To accept a broken limit, first change it in {check.config}."))
     if "baseline" in against:
-        steps += [Note("To accept this change, run this and commit the baseline:"), Command(check.accept_command)]
+        steps += [
+            Note(f"{'Then' if 'limit' in against else 'To accept this change,'} run this and commit the baseline:"),
+            Command(check.accept_command),
+        ]
     elif check.passed and any(map(_is_different, check.models)):
         steps += [Note("To make these figures the baseline, run:"), Command(check.accept_command)]
     return steps

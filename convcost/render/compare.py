@@ -4,11 +4,12 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from convcost import phrases
-from convcost.analysis.blocks import Block
+from convcost.analysis.blocks import Block, leaf_blocks
 from convcost.comparison import Comparison
 from convcost.comparison import Row as Matched
 from convcost.dims import Number, divide, exported, is_plain, surely
 from convcost.render import words
+from convcost.render.explain import arithmetic
 from convcost.render.page import CONVENTION, Cell, Column, Heading, Note, Page, Row, Sheet, Table, View, names_column
 from convcost.report import Report
 
@@ -21,19 +22,23 @@ def page(comparison: Comparison, view: View) -> Page:
     maps = {(words.ports(r.graph.inputs, r.graph), words.ports(r.graph.outputs, r.graph)) for r in reports}
     batches = phrases.listed(dict.fromkeys(words.batch(report.graph) for report in reports))
     subject = "Both" if len(reports) == 2 else "All"
-    detail = "{} map {} to {}, {}.".format(subject, *next(iter(maps)), batches) if len(maps) == 1 else batches
+    detail = "{} map {} to {}, {}.".format(subject, *next(iter(maps)), batches) if len(maps) == 1 else f"At {batches}."
     parts: Page = [Heading(" vs ".join(comparison.names), detail), _totals_table(comparison, len(maps) > 1)]
     parts += [Note(_verdict(comparison, number)) for number in range(1, len(reports))]
     parts += [Note(f"{r.model}: {text}", "warn") for r in reports for text in words.caveats(r)]
     rows = comparison.rows if view.depth is None else comparison.rows_at(view.depth)
     is_capped = view.depth is None and comparison.depth is None
+    if view.brief and is_capped and len(reports) > 2:
+        rows = []
     if rows:
         parts.append(_block_table(comparison, rows, "MACs", lambda each: each.macs, is_capped))
         parts.append(_block_table(comparison, rows, "parameters", lambda each: each.params, is_capped))
         if len(rows) <= _MOST_FOR_ALL_TABLES or not is_capped:
             parts.append(_field_table(comparison, rows))
+    if view.explain:
+        parts += map(_arithmetic_table, comparison.names, reports)
     if forecast := reports[0].forecast:
-        parts.append(Note(f"Latency is {forecast.conditions()}."))
+        parts.append(Note(f"Latency is {forecast.conditions()}.", "dim"))
     fields = [r.field for r in reports] + [block.last.field for row in rows for block in row.blocks if block]
     parts.append(Note(f"{CONVENTION} Memory is in {reports[0].dtype}. {words.field_legend(fields)}".strip(), "dim"))
     return parts
@@ -48,7 +53,7 @@ def _totals_table(comparison: Comparison, shapes_differ: bool) -> Table:
         "MACs": lambda r: "≥" * (not r.complete) + phrases.exact(r.macs),
         "field": lambda r: words.field_cell(r.field),
         "peak memory": lambda r: phrases.byte_size(r.peak_memory_bytes),
-        "latency": lambda r: "≥" * (not r.complete) + phrases.duration(r.latency_ms),
+        "latency": lambda r: "≥" * words.time_is_bound(r) + phrases.duration(r.latency_ms),
     }
     if not shapes_differ:
         del shown["input"]
@@ -91,11 +96,11 @@ def _verdict(comparison: Comparison, number: int) -> str:
         clauses = [clauses[0].replace("parameters", "parameters and MACs")]
     if first.field.size and report.field.size and first.field.exact and report.field.exact:
         before, after = phrases.shape(first.field.size), phrases.shape(report.field.size)
-        clauses.append(f"the same {after} field" if before == after else f"a {after} field against {before}")
+        clauses.append(f"the same {after} field" if before == after else f"a field of {after} against {before}")
     if extra := report.nonlinearities - first.nonlinearities:
         more = "more" if extra > 0 else "fewer"
         clauses.append(phrases.counted(abs(extra), f"{more} nonlinearity", f"{more} nonlinearities"))
-    if first.latency_ms and report.latency_ms:
+    if first.latency_ms and report.latency_ms and not (words.time_is_bound(first) or words.time_is_bound(report)):
         time = phrases.change(first.latency_ms, report.latency_ms, "less", "more")
         clauses.append(f"{'the same' if time == 'same' else time} time")
     listed = f"{', '.join(clauses[:-1])} and {clauses[-1]}" if clauses[1:] else clauses[0]
@@ -145,6 +150,12 @@ def _block_table(
     return Table(columns, rows)
 
 
+def _arithmetic_table(name: str, report: Report) -> Table:
+    explained = [(block, list(arithmetic(block))) for block in leaf_blocks(report.blocks)]
+    rows = [Row([b.name, words.short(b.params), words.short(b.macs)], details=lines) for b, lines in explained if lines]
+    return Table([names_column(name), Column("params"), Column("MACs")], rows)
+
+
 def _field_table(comparison: Comparison, matched: list[Matched]) -> Table:
     rows = [
         Row([_label(row), *(words.field_cell(block.last.field) if block else "-" for block in row.blocks)])
@@ -158,17 +169,21 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
     """One row for each model's total, then one for each of its blocks that lines up."""
     has_time = comparison.models[0].forecast is not None
     titles = ["model", "block", "input", "params", "macs", "receptive_field", "stride", "global", "exact"]
-    titles += ["complete", "peak_memory_bytes", *["latency_ms"] * has_time]
+    titles += ["complete", "peak_memory_bytes", *["latency_ms", "latency_is"] * has_time]
     rows: list[list[object]] = []
     for name, r in zip(comparison.names, comparison.models):
         inputs = " ".join(phrases.shape(port.tensor.shape) for port in r.graph.inputs)
         rows.append([name, "total", inputs, exported(r.params), exported(r.macs), *words.field_values(r.field)])
-        rows[-1] += [r.complete, exported(r.peak_memory_bytes), *[r.latency_ms] * has_time]
+        rows[-1] += [
+            r.complete,
+            exported(r.peak_memory_bytes),
+            *([r.latency_ms, r.forecast.conditions()] if r.forecast else []),
+        ]
     for row in comparison.rows if view.depth is None else comparison.rows_at(view.depth):
         for name, b in zip(comparison.names, row.blocks):
             if b:
                 rows.append(
                     [name, row.name, "", exported(b.params), exported(b.macs), *words.field_values(b.last.field)]
                 )
-                rows[-1] += ["", "", *[b.milliseconds] * has_time]
+                rows[-1] += ["", "", *[b.milliseconds, ""] * has_time]
     return Sheet(titles, rows)

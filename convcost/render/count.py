@@ -1,15 +1,14 @@
 """The page of `count`."""
 
 from collections import Counter
-from collections.abc import Iterator
-from math import prod
 
 from convcost import phrases
 from convcost.analysis.blocks import SCREENFUL, Block, at_depth, outline
-from convcost.analysis.layers import Layer, intensity_of
-from convcost.dims import Number, exported, is_plain, surely
+from convcost.analysis.layers import intensity_of
+from convcost.dims import Number, exported, is_plain
 from convcost.ops import Conv, Pool
 from convcost.render import words
+from convcost.render.explain import arithmetic
 from convcost.render.insights import insights
 from convcost.render.page import (
     CONVENTION,
@@ -45,7 +44,7 @@ def page(report: Report, view: View) -> Page:
     if view.depth is not None:
         rows: list[tuple[Block, list[Block]]] = [(block, []) for block in at_depth(report.layers, view.depth)]
     else:  # arithmetic belongs to single layers, so --explain opens everything
-        rows = outline(report.blocks, _EVERY_LEVEL if view.explain else SCREENFUL)
+        rows = outline(report.blocks, _EVERY_LEVEL if view.explain else SCREENFUL // (3 if report.symbols else 1))
     shapes = f"{words.ports(graph.inputs, graph)} -> {words.ports(graph.outputs, graph)}, {words.batch(graph)}"
     parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
     parts.append(_layer_table(report, rows, view))
@@ -65,6 +64,8 @@ def page(report: Report, view: View) -> Page:
 def totals(report: Report) -> list[tuple[str, str]]:
     covering = next((layer for layer in report.layers if layer.field.covers_input and layer.field.exact), None)
     coverage = f"; it first covers the input at {covering.name}" if covering else ""
+    if lost := next((layer for layer in report.layers if layer.field.lost), None):
+        coverage = f" through {lost.name} ({lost.op})"
     where = f" at {report.peak_layer}" if report.peak_layer else ""
     peak = words.memory(report.peak_memory_bytes)
     if len(peak) > _LONGEST_FORMULA:
@@ -116,7 +117,7 @@ def _layer_table(report: Report, rows: list[tuple[Block, list[Block]]], view: Vi
             if each not in shown:
                 shown.add(each)
                 name = _name_within(each, path[indent - 1]) if indent else each.name
-                details = list(_arithmetic(block)) if view.explain and each is block else []
+                details = list(arithmetic(block)) if view.explain and each is block else []
                 is_open = each is not block
                 body.append(Row(cells(each, name, is_open), indent, "strong" * is_open, details=details))
     columns = [names_column("layer", 20), Column("op", "left", optional=1), Column("output"), Column("params")]
@@ -142,37 +143,13 @@ def _bar(part: Number, whole: Number) -> str:
     return "━" * (halves // 2) + "╸" * (halves % 2)
 
 
-def _arithmetic(block: Block) -> Iterator[str]:
-    costly = [layer for layer in block.layers if layer.new_parameters or not surely(layer.macs == 0)]
-    for layer in costly:
-        which = "" if layer is block.main and not block.children else f"{layer.name.rpartition('.')[2]} "
-        if products := layer.node.op.products(layer.node):
-            terms = [f"{phrases.shape(p.positions)} {p.noun} x {phrases.shape(p.each)}" for p in products]
-            yield f"{which}MACs: {' + '.join(terms)} = {phrases.exact(layer.macs)}"
-        if layer.new_parameters:
-            yield f"{which}params: {_weights(layer)} = {phrases.exact(layer.params)}"
-
-
-def _weights(layer: Layer) -> str:
-    shapes = [weight.shape for weight in layer.new_parameters]
-    kernel = getattr(layer.node.op, "kernel", None)
-    if kernel and len(shapes[0]) == len(kernel) + 2 and surely(prod(shapes[0][2:]) == prod(kernel)):
-        shapes[0] = (*shapes[0][2:], shapes[0][1], shapes[0][0])  # as textbooks order it: kernel, in, out
-    return " + ".join(map(phrases.shape, shapes))
-
-
 def _time_table(report: Report, blocks: list[Block]) -> Table:
     rows = []
     for block in blocks:
-        times = [layer.time for layer in block.layers if layer.time]
-        by_bound: Counter[str] = Counter()
-        for time in times:
-            by_bound[time.bound] += time.milliseconds
         if block.milliseconds:
             shares = _share(block.milliseconds, report.latency_ms), _share(block.macs, report.macs)
             intensity = f"{intensity_of(block.layers):,.1f}" if block.macs else ""
-            bound = by_bound.most_common(1)[0][0]
-            rows.append(Row([block.name, phrases.duration(block.milliseconds), *shares, intensity, bound]))
+            rows.append(Row([block.name, phrases.duration(block.milliseconds), *shares, intensity, block.bound]))
     rows.append(Row(["total", phrases.duration(report.latency_ms), "", "", "", ""], is_total=True))
     titles = ("time", "% time", "% MACs", "MACs/byte")
     return Table([names_column("layer"), *map(Column, titles), Column("bound by", "left")], rows)
@@ -192,13 +169,21 @@ def _output_table(report: Report) -> Table:
 def sheet(report: Report, view: View) -> Sheet:
     """Every layer, or every block at --depth, with exact figures. There is no total row, so columns can be summed."""
     titles = ["layer", "op", "output_shape", "params", "macs", "activations"]
-    titles += ["receptive_field", "stride", "global", "exact", *["latency_ms"] * bool(report.forecast)]
+    titles += [
+        "receptive_field",
+        "stride",
+        "global",
+        "exact",
+        *["latency_ms", "intensity", "bound", "latency_is"] * bool(report.forecast),
+    ]
     titles += ["complete"] * (not report.complete)
     rows = []
     for block in at_depth(report.layers, view.depth or _EVERY_LEVEL):
         figures = [block.params, block.macs, sum(layer.activations for layer in block.layers)]
         values = [block.name, block.main.op, phrases.shape(block.last.output_shape), *map(exported, figures)]
-        values += [*words.field_values(block.last.field), *[block.milliseconds] * bool(report.forecast)]
+        values += [*words.field_values(block.last.field)]
+        if report.forecast:
+            values += [block.milliseconds, intensity_of(block.layers), block.bound, report.forecast.conditions()]
         if not report.complete:
             values.append(not any(layer.op in report.uncounted for layer in block.layers))
         rows.append(values)

@@ -1,12 +1,16 @@
 """A page as booktabs tables, to \\input into a paper."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 from convcost.phrases import printable
-from convcost.render.page import Facts, Heading, Note, Page, Table, View
+from convcost.render.fitting import fit, width_of
+from convcost.render.page import Facts, Heading, Note, Page, Row, Table, View
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
-_MOST_ROWS = 48  # a float cannot break over pages
+_MOST_LINES = 44  # a float cannot break over pages
+_LINE_WIDTH = 82  # characters that fit the text of `article` at this size
+_FACTS_IN_CAPTION = ("Parameters", "MACs", "Latency")
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -39,29 +43,49 @@ def escape(text: str) -> str:
 
 
 def render(page: Page, view: View) -> str:
-    heading = next((f"{part.text}. {part.detail}" for part in page if isinstance(part, Heading)), "").rstrip(". ")
-    facts = [f"{label}: {text}." for part in page if isinstance(part, Facts) for label, text in part.lines[:2]]
+    heading = next((f"{part.text}: {part.detail}" for part in page if isinstance(part, Heading)), "").rstrip(".: ")
+    facts = [line for part in page if isinstance(part, Facts) for line in part.lines if line[0] in _FACTS_IN_CAPTION]
     notes = [part.text for part in page if isinstance(part, Note) and part.tone]
-    tables = [part.for_print() for part in page if isinstance(part, Table)]
-    captions = [" ".join([f"{heading}.", *facts, *notes])]
-    captions += [
-        f"{heading}. By {'block: ' if table.rows[-1].is_total else ''}{table.columns[0].title}." for table in tables[1:]
-    ]
-    return "% Needs \\usepackage{booktabs}\n" + "\n".join(map(_table, tables, captions))
+    caption = " ".join([f"{heading}.", *(f"{label}: {text}." for label, text in facts), *notes])
+    floats: list[str] = []
+    for table in (part.for_print() for part in page if isinstance(part, Table)):
+        needs = [max(width_of(row.as_cells()[n].text) for row in table.rows) for n in range(len(table.columns))]
+        for widths in fit(table.columns, needs, _LINE_WIDTH):
+            for rows in _pages(table.rows):
+                floats.append(_float(Table(table.columns, rows), widths, "" if floats else caption))
+    text = ("\\clearpage\n" if len(floats) > 12 else "\n").join(floats)  # LaTeX holds only so many floats back
+    engine = "% Some names are not in Latin script: compile with XeLaTeX or LuaLaTeX\n" * (
+        max(text, default="") > "\u017f"
+    )
+    return "% Needs \\usepackage{booktabs}\n" + engine + text
 
 
-def _table(table: Table, caption: str) -> str:
-    header = " & ".join(escape(column.title) for column in table.columns) + r" \\"
-    floats = []
-    for start in range(0, len(table.rows), _MOST_ROWS):
-        lines = [
-            r"\begin{table}[htbp]",
-            r"\centering\small",
-            rf"\caption{{{'Continued.' if start else escape(caption)}}}",
-        ]
-        lines += [rf"\begin{{tabular}}{{{''.join(column.align[0] for column in table.columns)}}}"]
-        lines += [r"\toprule", header, r"\midrule"]
-        for row in table.rows[start : start + _MOST_ROWS]:
-            lines += [*[r"\midrule"] * row.is_total, " & ".join(escape(cell.text) for cell in row.as_cells()) + r" \\"]
-        floats.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]))
-    return "\\clearpage\n".join(floats)
+def _pages(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    taken: list[Row] = []
+    for row in rows:
+        if sum(1 + len(each.details) for each in [*taken, row]) > _MOST_LINES and taken:
+            yield taken
+            taken = []
+        taken.append(row)
+    yield taken
+
+
+def _float(table: Table, widths: dict[int, int], caption: str) -> str:
+    """Only the first has a caption. The others continue it."""
+
+    def column(number: int) -> str:
+        longest = max(width_of(row.as_cells()[number].text) for row in table.rows)
+        wraps = longest > widths[number] and not table.columns[number].least
+        return f"p{{{widths[number] / 2}em}}" if wraps else table.columns[number].align[0]
+
+    def line(texts: Sequence[str]) -> str:
+        return " & ".join(escape(texts[number]) for number in widths) + r" \\"
+
+    lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
+    lines += [rf"\caption{{{escape(caption)}}}\smallskip"] * bool(caption)
+    lines += [rf"\begin{{tabular}}{{{''.join(map(column, widths))}}}", r"\toprule"]
+    lines += [line([each.title for each in table.columns]), r"\midrule"]
+    for row in table.rows:
+        lines += [*[r"\midrule"] * row.is_total, line([cell.text for cell in row.as_cells()])]
+        lines += [rf"\multicolumn{{{len(widths)}}}{{l}}{{\quad {escape(detail)}}} \\" for detail in row.details]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

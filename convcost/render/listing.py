@@ -2,7 +2,7 @@
 
 from convcost import phrases
 from convcost.listing import Listing
-from convcost.readers.spec.values import is_number, show
+from convcost.readers.spec.values import show
 from convcost.render import words
 from convcost.render.page import Column, Note, Page, Row, Table, View
 
@@ -15,7 +15,7 @@ def page(listing: Listing, view: View) -> Page:
                 phrases.short(report.params),
                 phrases.short(report.macs),
                 words.field_cell(report.field),
-                " ".join(f"{k}={show(v)}" if is_number(v) else k for k, v in report.graph.variables.items()),
+                " ".join(f"{k}={show(v).replace(' ', '')}" for k, v in report.graph.variables.items()),
             ]
         )
         for report in listing.models

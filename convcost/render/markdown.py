@@ -3,7 +3,7 @@
 import re
 
 from convcost.phrases import printable
-from convcost.render.page import Command, Facts, Heading, Note, Page, Table, View
+from convcost.render.page import Column, Command, Facts, Heading, Note, Page, Table, View
 
 # An underscore inside a word is no emphasis, so layer names stay readable in the source too.
 _SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=www)\.|:(?=//|\w+:)")
@@ -37,9 +37,9 @@ def render(page: Page, view: View) -> str:
 
 def _table(table: Table) -> str:
     table = table.for_print()
-    lines = [[escape(column.title) for column in table.columns]]
-    lines.append([":--" if column.align == "left" else "--:" for column in table.columns])
+    columns = [*table.columns, *[Column("arithmetic", "left")] * any(row.details for row in table.rows)]
+    lines = [[escape(column.title) for column in columns], [":--" if c.align == "left" else "--:" for c in columns]]
     for row in table.rows:
-        texts = [escape(cell.text) for cell in row.as_cells()]
-        lines.append([f"**{text}**" if row.is_total and text else text for text in texts])
+        texts = [*(escape(cell.text) for cell in row.as_cells()), "<br>".join(map(escape, row.details))]
+        lines.append([f"**{text}**" if row.is_total and text else text for text in texts[: len(columns)]])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -10,6 +10,7 @@ class View(NamedTuple):
     depth: int | None = None
     explain: bool = False
     nested: bool = False  # rows may be indented under subtotals; otherwise each column sums to the total
+    brief: bool = False  # for a paper: only what is asked for
     width: int = 80
     color: bool = False
     ascii: bool = False
@@ -44,14 +45,14 @@ class Table(NamedTuple):
     rows: Sequence[Row]
 
     def for_print(self) -> "Table":
-        """Without the terminal's bars, and with the lines under each row as a last column."""
-        kept = [n for n in range(len(self.columns)) if all(row.as_cells()[n].tone != "bar" for row in self.rows[:1])]
-        extra = [Column("arithmetic", "left")] * any(row.details for row in self.rows)
-        rows = [
-            row._replace(cells=[*(row.cells[n] for n in kept), *["; ".join(row.details)] * len(extra)])
-            for row in self.rows
-        ]
-        return Table([*(self.columns[n] for n in kept), *extra], rows)
+        """Without the terminal's bars."""
+        first = self.rows[0].as_cells() if self.rows else [Cell("")] * len(self.columns)
+        return self.only([number for number, cell in enumerate(first) if cell.tone != "bar"])
+
+    def only(self, kept: Sequence[int]) -> "Table":
+        return Table(
+            [self.columns[n] for n in kept], [row._replace(cells=[row.cells[n] for n in kept]) for row in self.rows]
+        )
 
 
 class Sheet(NamedTuple):

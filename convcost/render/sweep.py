@@ -27,12 +27,13 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
         shown = sweep.kept[: SCREENFUL if view.nested else most]
         parts.append(design_table(sweep, shown))
         if hidden := len(sweep.kept) - len(shown):
-            parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv, or pick one with --maximize."))
+            advice = ", or pick one with --maximize" * (sweep.objective is None)
+            parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv{advice}."))
     parts += remarks(sweep)
     if report := sweep.example:
         parts += [Note(text, "warn") for text in words.caveats(report)]
-        parts += [Note(f"Latency is {report.forecast.conditions()}.", "dim")] if report.forecast else []
-        parts.append(Note(f"{CONVENTION} Memory is in {report.dtype}.", "dim"))
+        legend = words.field_legend([report.field._replace(input_size=())])
+        parts.append(Note(f"{CONVENTION} Memory is in {report.dtype}. {legend}".strip(), "dim"))
     return parts
 
 
@@ -59,14 +60,16 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
             Note(f"Nothing fits. The nearest miss is {settings(sweep, sweep.nearest_miss)}, with {misses}.", "bad")
         )
         parts.append(Command(sweep.command(sweep.nearest_miss)))
-    return [*parts, *_rejections(sweep)]
+    if sweep.example and sweep.example.forecast:
+        parts.append(Note(f"Latency is {sweep.example.forecast.conditions()}.", "dim"))
+    return [*_rejections(sweep), *parts]
 
 
 def _rejections(sweep: Sweep) -> Iterator[Note]:
     rejections = sorted(sweep.figures.rejections.values(), key=lambda each: -each.designs)
     for reason, example, count in rejections[:_MOST_REASONS]:
-        subject = "One design is" if count == 1 else f"{count:,} designs are"
-        yield Note(f"{subject} invalid, such as {settings(sweep, example)}: {reason}", "warn")
+        subject = "One design is invalid," if count == 1 else f"{count:,} designs are invalid, such as"
+        yield Note(f"{subject} {settings(sweep, example)}: {reason}", "warn")
     if others := rejections[_MOST_REASONS:]:
         yield Note(
             f"{sum(each.designs for each in others):,} more are invalid. --format json gives every reason.", "warn"
@@ -87,8 +90,15 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
         totals = record["totals"]
         cells = [show(value) for value in sweep.grid.variables(design).values()]
         cells += [phrases.short(totals["params"]), "≥" * (not record["complete"]) + phrases.short(totals["macs"])]
-        cells += [_field(totals), phrases.byte_size(totals["peak_memory_bytes"])]
-        cells += [phrases.duration(totals["latency_ms"])] if has_time else []
+        cells += [
+            _field(totals) + "+" * totals["receptive_field_global"],
+            phrases.byte_size(totals["peak_memory_bytes"]),
+        ]
+        cells += (
+            ["≥" * words.time_is_bound(sweep.example) + phrases.duration(totals["latency_ms"])]
+            if has_time and sweep.example
+            else []
+        )
         rows.append(Row(cells, tone="strong" * bool(design == sweep.best)))
     titles = [
         *(axis.name for axis in sweep.grid.axes),

@@ -8,6 +8,7 @@ from itertools import zip_longest
 import click
 
 from convcost.phrases import printable
+from convcost.render.fitting import GAP, fit, width_of
 from convcost.render.page import Cell, Column, Command, Facts, Heading, Note, Page, Table, View
 
 _STYLES: dict[str, dict] = {
@@ -23,7 +24,6 @@ _ASCII = str.maketrans(
     {"·": "*", "≤": "<=", "≥": ">=", "±": "+-", "⌈": "ceil(", "⌉": ")", "⌊": "floor(", "⌋": ")", "━": "#", "╸": ""}
     | dict(zip(_SUPERSCRIPTS, "0123456789"))
 )
-_GAP = 2
 
 
 def render(page: Page, view: View) -> str:
@@ -53,18 +53,10 @@ def _is_footnote(part: object) -> bool:
     return isinstance(part, Note) and part.tone == "dim"
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from rich.cells import cell_len
-
-    return cell_len(text)
-
-
 def _cut(text: str, width: int) -> str:
     """Names differ most at their two ends."""
     keep = min(len(text), width) - 2
-    while _width(text) > width and keep > 0:
+    while width_of(text) > width and keep > 0:
         text = f"{text[: keep // 2]}..{text[len(text) - (keep - keep // 2) :]}"
         keep -= 1
     return text
@@ -100,10 +92,10 @@ class _Layout:
 
     def facts(self, facts: Facts) -> Iterator[str]:
         labels = [_cut(self.clean(label), 30) for label, _ in facts.lines]
-        margin = 1 + max(map(_width, labels)) + _GAP
+        margin = 1 + max(map(width_of, labels)) + GAP
         for label, (_, text) in zip(labels, facts.lines):
             first, *rest = self.wrap(text, " " * margin, " " * margin) or [""]
-            yield f" {self.style(label, 'strong')}{first[1 + _width(label) :]}"
+            yield f" {self.style(label, 'strong')}{first[1 + width_of(label) :]}"
             yield from rest
 
     def table(self, table: Table) -> Iterator[str]:
@@ -111,13 +103,13 @@ class _Layout:
         for row, cells in zip(table.rows, grid):
             cells[0] = cells[0]._replace(text="  " * row.indent + cells[0].text)
         columns = [column._replace(title=self.clean(column.title)) for column in table.columns]
-        needs = [max([_width(cells[n].text) for cells in grid], default=0) for n in range(len(columns))]
-        for number, widths in enumerate(_fit(columns, needs, self.view.width - 1)):
+        needs = [max([width_of(cells[n].text) for cells in grid], default=0) for n in range(len(columns))]
+        for number, widths in enumerate(fit(columns, needs, self.view.width - 1)):
             if number:
                 yield ""
             titles = [Cell(column.title) for column in columns]
             yield from self._row(titles, columns, widths, "strong", is_header=True)
-            rule = " " + ("-" if self.view.ascii else "─") * (sum(widths.values()) + _GAP * (len(widths) - 1))
+            rule = " " + ("-" if self.view.ascii else "─") * (sum(widths.values()) + GAP * (len(widths) - 1))
             yield self.style(rule, "dim")
             for row, cells in zip(table.rows, grid):
                 if row.is_total:
@@ -134,44 +126,13 @@ class _Layout:
         for number, width in widths.items():
             text, column = cells[number].text, columns[number]
             lines = [text]
-            if _width(text) > width:
+            if width_of(text) > width:
                 lines = [_cut(text, width)] if column.least or is_header else _wrap(text, width)
             padded = []
             for line in lines:
-                padding = " " * (width - _width(line))
+                padding = " " * (width - width_of(line))
                 styled = self.style(line, cells[number].tone or tone)
                 padded.append(styled + padding if column.align == "left" else padding + styled)
             stacks.append(padded)
         for pieces in zip_longest(*stacks):
-            yield " " + (" " * _GAP).join([p or " " * w for p, w in zip(pieces, widths.values())]).rstrip()
-
-
-def _fit(columns: list[Column], needs: list[int], room: int) -> list[dict[int, int]]:
-    """Widths by column number. Names give way, numbers never do: what is still too wide goes to a second table."""
-    widths = {n: max(need, _width(column.title)) for n, (column, need) in enumerate(zip(columns, needs))}
-
-    def excess(chosen: dict[int, int]) -> int:
-        return sum(chosen.values()) + _GAP * (len(chosen) - 1) - room
-
-    def tightened(chosen: dict[int, int]) -> dict[int, int]:
-        chosen = dict(chosen)
-        floors = {n: columns[n].least or (20 if columns[n].wraps else max(needs[n], 16)) for n in chosen}
-        while excess(chosen) > 0 and (slack := [n for n in chosen if chosen[n] > floors[n]]):
-            widest = max(slack, key=lambda n: chosen[n] - floors[n])
-            chosen[widest] = max(floors[widest], chosen[widest] - max(1, excess(chosen) // len(slack)))
-        return chosen
-
-    for number in sorted(widths, key=lambda n: (-columns[n].optional, -n)):
-        optional = columns[number].optional
-        if optional and excess(widths if optional > 1 else tightened(widths)) > 0:
-            del widths[number]
-    tables = [{0: widths[0]}]
-    for number in list(widths)[1:]:
-        if len(tables[-1]) > 1 and excess(tightened(tables[-1] | {number: widths[number]})) > 0:
-            tables.append({0: widths[0]})
-        tables[-1][number] = widths[number]
-    tables = list(map(tightened, tables))
-    for chosen in tables:  # a formula or a list that is wider than the screen wraps at its spaces
-        last = max(chosen)
-        chosen[last] = max(min(chosen[last], 20), chosen[last] - max(0, excess(chosen)))
-    return tables
+            yield " " + (" " * GAP).join([p or " " * w for p, w in zip(pieces, widths.values())]).rstrip()

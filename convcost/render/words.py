@@ -84,6 +84,10 @@ def at_least(report: Report) -> str:
     return "" if report.complete else "at least "
 
 
+def time_is_bound(report: Report) -> bool:
+    return not report.complete or bool(report.forecast and report.forecast.is_lower_bound)
+
+
 def caveats(report: Report) -> list[str]:
     notes = []
     if not report.complete:

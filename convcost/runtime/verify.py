@@ -183,6 +183,7 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     findings = [Finding("layers", f"the MACs of all {costly:,} that have any agree, module by module")] * (
         not mismatches
     )
+    findings += [Finding("field", "not checked: only a spec has a probe build", None)] * bool(report.field.size)
     if not report.complete:
         findings.append(Finding("uncounted", f"{phrases.listed(report.uncounted)}: the MACs are a lower bound", False))
     return Verdict(report, failed + tallies, findings, mismatches)

@@ -22,12 +22,16 @@ class Designs:
         self.model = model._replace(variables={})
         self.options = options._replace(request=model.settle(options.request))
         names = [axis.name for axis in grid.axes]
+        for name in (name for name in names if name in self.options.request.variables):
+            raise ConvcostError(f"{name} is both set and varied. Keep one.")
         own = model.target.variables if model.kind == "spec" else _factory_arguments(model)
         special = ("batch", "input") if model.kind == "spec" else ("batch", "input", "size")
         self.special = {name for name in names if name in special and name not in own}
         variables = dict.fromkeys([*self.options.request.variables, *(n for n in names if n not in self.special)])
         if model.kind == "spec":
-            check_variable_names(model.target, variables, model.name)
+            check_variable_names(
+                model.target, variables, model.name, len(options.request.inputs) >= len(model.target.inputs)
+            )
         elif variables and (model.kind == "onnx" or not isinstance(model.target, str)):
             raise ConvcostError(f"{model.name} has no variable '{next(iter(variables))}'. Vary size, input or batch.")
         self._spatial: list[tuple[Input, tuple[int, ...]]] = []

@@ -110,7 +110,7 @@ def _span(name: str, text: str) -> Span:
         number = _number(text)
         return text if number is None else number, 0, 1
     parts: list[Number] = [_number(part) for part in text.split(":")]
-    if len(parts) > 3 or None in parts:
+    if len(parts) > 3 or None in parts or (len(parts) == 2 and "." in text):
         raise ConvcostError(f"Cannot read the range {name}={text}. Write start:stop:step, as in 0.25:2:0.05.")
     start, stop, step = (*parts, 1)[:3]
     if step == 0 or (stop - start) * step < 0:

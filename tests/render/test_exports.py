@@ -75,3 +75,10 @@ def test_latex_compiles(write, cli):
         ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"], capture_output=True
     )
     assert result.returncode == 0, result.stdout[-800:]
+    assert b"too large" not in result.stdout
+
+
+@pytest.mark.parametrize("format", ["latex", "csv", "markdown"])
+@pytest.mark.parametrize("command", [["count"], ["compare", "alexnet"]])
+def test_a_prediction_names_its_conditions_in_every_format(cli, format, command):
+    assert "per image at batch 1024" in cli(*command, "lenet5", "--device", "rtx3090", "--format", format).stdout

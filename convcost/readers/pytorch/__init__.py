@@ -41,7 +41,7 @@ def trace(target: Any, name: str, request: Request) -> Traced:
         for inputs in candidates:
             try:
                 graph = _record_somehow(module, subject, inputs, name)
-                return Traced(graph._replace(warnings=warnings), subject, inputs)
+                return Traced(graph._replace(warnings=warnings, input_is_guessed=bool(warnings)), subject, inputs)
             except ConvcostError:
                 if inputs is candidates[-1]:
                     raise

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
+from importlib.machinery import SourceFileLoader
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -172,11 +173,11 @@ def _check_arguments(factory: Any, arguments: Mapping[str, Any], name: str) -> N
 
 
 def _find(place: str, attribute: str) -> Any:
-    if place.endswith(".py") and not Path(place).is_file():
+    if place.lower().endswith(".py") and not Path(place).is_file():
         raise ConvcostError(f"Cannot read {place}: No such file.")
     try:
         with _as_script(place):
-            found = _import_file(Path(place).resolve()) if place.endswith(".py") else _import_module(place)
+            found = _import_file(Path(place).resolve()) if place.lower().endswith(".py") else _import_module(place)
     except USER_ERRORS as error:
         zoos = ("torchvision", "timm") if getattr(error, "name", None) == place else ()
         raise explain(error, f"Importing {place} failed", suggestion(place, zoos).strip()) from error
@@ -218,7 +219,7 @@ def _import_file(path: Path) -> Any:
         _add_to_path(folder)
     # A name of its own, so that net.py in two folders, or a file called random.py, cannot clash.
     name = ".".join([*package, f"{path.stem.replace('.', '_')}_{abs(hash(path)):x}"])
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_loader(name, SourceFileLoader(name, str(path)))
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # From the source, not a .pyc, which an edit within the same second would leave stale.

@@ -59,4 +59,6 @@ def spatial_rank(x: Tensor) -> int:
 
 def check_divides(divisor: Number, divisor_name: str, amount: Number, amount_name: str) -> None:
     if not holds(amount % divisor == 0):
-        raise ConvcostError(f"{divisor_name}={show(divisor)} does not divide the {show(amount)} {amount_name}.")
+        fitting = [str(n) for n in range(1, min(amount, 64) + 1) if not amount % n] if type(amount) is int else []
+        advice = f" These do: {phrases.listed(fitting, 8)}." * bool(fitting)
+        raise ConvcostError(f"{divisor_name}={show(divisor)} does not divide the {show(amount)} {amount_name}.{advice}")

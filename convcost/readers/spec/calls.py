@@ -83,6 +83,8 @@ def bind(call: Call, callee: Callee, scope: Scope) -> tuple[list[Value], dict[st
         else:
             guess = _FOREIGN_ARGUMENTS.get(keyword, keyword)
             advice = suggestion(guess, [*parameters, *CALL_OPTIONS], f"Write {usage(callee)}.")
+            if keyword == "activation":
+                advice = " An activation is a call of its own, as in conv(8, 3) -> relu."
             if keyword.startswith("in_"):
                 advice = " Input sizes are inferred: leave it out."
             raise call.text.error(f"{callee.name} has no argument '{keyword}'.{advice}", offset)

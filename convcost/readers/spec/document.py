@@ -148,6 +148,10 @@ def _explain(error: yaml.MarkedYAMLError, source: Source, position: int) -> str:
     before = line[:column]
     if "nesting depth" in (error.problem or ""):
         return f"This is nested past the limit of {MOST_NESTING} levels."
+    if line.startswith("```"):
+        return "This is a Markdown fence, not YAML. Remove the ``` lines."
+    if (odd := source.text.find("\xa0", 0, position + 1)) >= 0:
+        return f"This is not valid YAML. Line {source.line_number(odd)} has a no-break space: retype it as a plain one."
     if "\t" in line[: len(line) - len(line.lstrip("- \t"))]:
         return "YAML does not allow tabs for indentation. Use spaces."
     if line[column : column + 1] == ":" and before.count("(") > before.count(")"):

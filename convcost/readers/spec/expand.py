@@ -4,7 +4,7 @@ from operator import index
 from typing import NamedTuple
 
 from convcost import phrases
-from convcost.dims import LARGEST_VALUE, Shape, Undecided, holds, surely
+from convcost.dims import LARGEST_VALUE, Shape, Undecided, holds, is_plain, surely
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Graph, Node, Port, Tensor, needed_for
 from convcost.readers.request import Request
@@ -33,7 +33,7 @@ class _Sharing(NamedTuple):
 
 
 def expand(spec: Spec, name: str, request: Request) -> Graph:
-    check_variable_names(spec, request.variables, name)
+    check_variable_names(spec, request.variables, name, has_inputs=len(request.inputs) >= len(spec.inputs))
     expander = _Expander(spec, request)
     inputs = expander.read_inputs(request)
     try:
@@ -50,7 +50,19 @@ def expand(spec: Spec, name: str, request: Request) -> Graph:
         source=spec.source,
         reference="" if request.variables else spec.reference,
         variables={variable: expander.variables[variable] for variable in spec.variables},
+        warnings=tuple(filter(None, (_doubt_about(port.tensor.shape[1:]) for port in inputs))),
     )
+
+
+def _doubt_about(shape: Shape) -> str:
+    """Shapes that are legal, but nearly always a habit from another framework."""
+    if not is_plain(*shape):
+        return ""
+    if len(shape) == 3 and shape[0] == shape[1] >= 16 and shape[2] in (1, 3):
+        return f"The input {phrases.shape(shape)} has {shape[0]} channels: channels come first."
+    if len(shape) == 4 and shape[:2] == (1, 3) and shape[2] == shape[3] >= 16:
+        return f"The input {phrases.shape(shape)} is a volume with one channel: a spec's `input` has no batch."
+    return ""
 
 
 class _Expander:

@@ -115,10 +115,12 @@ class Parser:
         self.take()
         return True
 
-    def unexpected(self, wanted: str) -> SpecError:
+    def unexpected(self, wanted: str, advice: str = "") -> SpecError:
         found = f"found '{self.next.text[:40]}'" if self.next.text else "the text ends"
-        advice = {"=": " To compare, write ==.", "#": " Put a space before a comment's #."}.get(self.next.text, "")
-        return self.text.error(f"Expected {wanted}, but {found}.{advice}", self.next.offset)
+        advice = advice or {"=": "To compare, write ==.", "#": "Put a space before a comment's #."}.get(
+            self.next.text, ""
+        )
+        return self.text.error(f"Expected {wanted}, but {found}. {advice}".rstrip(), self.next.offset)
 
     def expect(self, text: str, wanted: str = "") -> None:
         if not self.skip(text):
@@ -129,9 +131,9 @@ class Parser:
             raise self.unexpected(wanted)
         return self.take()
 
-    def finish(self, wanted: str = "an operator or the end") -> None:
+    def finish(self, wanted: str = "an operator or the end", advice: str = "") -> None:
         if self.next.kind != "end":
-            raise self.unexpected(wanted)
+            raise self.unexpected(wanted, advice)
 
     def separated(self, closing: str) -> Iterator[None]:
         """Yields before each comma-separated item, up to the closing bracket."""

@@ -145,6 +145,8 @@ def linear(x: Tensor, features: Value, bias: Value = True) -> Layer:
     if len(x.shape) != 2:
         raise ConvcostError(f"linear needs a flat input, but got {show(x)}. Put `flatten ->` before it.")
     features = whole(features, "features")
+    if type(bias) is int and bias > 1:
+        raise ConvcostError(f"Input sizes are inferred. Write linear({bias}).")
     weights = ((features, x.shape[1]), *[(features,)] * flag(bias, "bias"))
     return Layer(ops.MatMul.linear(2), (x,), (x.shape[0], features), weights)
 

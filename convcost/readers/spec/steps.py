@@ -9,6 +9,13 @@ from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser
 from convcost.readers.spec.source import Text
 
 CALL_OPTIONS = ("repeat", "share")
+_STEP_ADVICE = {
+    ":": "Put a space after a label's colon.",
+    "-": "Start each step with '- ', indented like the others.",
+    "+": "To add tensors, write add(a, b).",
+    "*": "To multiply tensors, write mul(a, b); to stack copies, repeat=n.",
+    ",": "Join calls with '->'.",
+}
 
 
 class Argument(NamedTuple):
@@ -33,6 +40,7 @@ class Step(NamedTuple):
     calls: tuple[Call, ...]
     condition: Expression | None
     work: int
+    names: set[str]  # that its expressions read
 
 
 class Body(NamedTuple):
@@ -47,6 +55,7 @@ class Block(NamedTuple):
     parameters: dict[str, Expression | None]  # with their defaults
     body: Body
     work: int  # of evaluating its defaults
+    names: set[str]  # that they read
 
 
 def parse_body(tree: Tree) -> Body:
@@ -82,8 +91,8 @@ def _parse_step(tree: Tree) -> Step:
     condition = parser.condition() if parser.skip("if") else None
     if parser.next.text == "else":
         raise tree.error("A step has no `else`. Write a second step with the opposite condition.", parser.next.offset)
-    parser.finish("'->', 'if' or the end of the step")
-    return Step(label, tuple(calls), condition, parser.work - start)
+    parser.finish("'->', 'if' or the end of the step", _STEP_ADVICE.get(parser.next.text, ""))
+    return Step(label, tuple(calls), condition, parser.work - start, parser.names)
 
 
 def _check_label(label: Text, value: Tree) -> None:
@@ -107,6 +116,8 @@ def _check_label(label: Text, value: Tree) -> None:
 
 def _parse_call(parser: Parser) -> Call:
     start = parser.work
+    if parser.next.text == "-":
+        raise parser.unexpected("an op, a block or a label", _STEP_ADVICE["-"])
     name = parser.name("an op, a block or a label")
     while name.text in ("torch", "nn", "F") and parser.skip("."):  # the error for `Conv2d` then shows our spelling
         name = parser.name("an op")
@@ -149,7 +160,7 @@ def parse_block(signature: Text, tree: Tree) -> Block:
             raise signature.error(f"The argument name '{token.text}' {reason}. Choose another.", token.offset)
         parameters[token.text] = parser.expression() if parser.skip("=") else None
     parser.finish("'(' or the end of the block's name")
-    return Block(name, parameters, parse_body(tree), parser.work)
+    return Block(name, parameters, parse_body(tree), parser.work, parser.names)
 
 
 def name_calls(body: Body, has_source: Sequence[bool], is_top: bool) -> list[list[str]]:

@@ -11,14 +11,27 @@ from convcost.phrases import listed
 from convcost.readers.spec.definition import Formula, Spec, dependency_order, parse_formula
 from convcost.readers.spec.expressions import Scope
 from convcost.readers.spec.source import Source, Text
+from convcost.readers.spec.steps import Block, Step
 from convcost.readers.spec.values import Value, ValueList, bounded
 
 
-def check_variable_names(spec: Spec, names: Mapping[str, object], model: str) -> None:
+def check_variable_names(spec: Spec, names: Mapping[str, object], model: str, has_inputs: bool) -> None:
     for name in names:
+        if has_inputs and _only_sizes_the_input(spec, name):
+            raise ConvcostError(
+                f"In {model}, `{name}` only sets the input's shape, and --input replaces that. Give one of them."
+            )
         if name not in spec.variables:
             known = f"It has {listed(spec.variables)}." if spec.variables else "It has no `vars`."
             raise ConvcostError(f"{model} has no variable '{name}'.{suggestion(str(name), spec.variables, known)}")
+
+
+def _only_sizes_the_input(spec: Spec, name: str) -> bool:
+    steps = [step for body in (spec.layers, *(block.body for block in spec.blocks.values())) for step in body.steps]
+    readers: list[Step | Block | Formula] = [*steps, *spec.blocks.values(), *spec.variables.values()]
+    return all(name in shape.names for shape in spec.inputs.values()) and not any(
+        name in each.names for each in readers
+    )
 
 
 def evaluate_variables(spec: Spec, overrides: Mapping[str, object], outer: dict[str, Value]) -> Scope:

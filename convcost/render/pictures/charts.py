@@ -133,7 +133,7 @@ def roofline(report: Report) -> Figure | None:
     peak, bandwidth = report.forecast.roof(report.layers)
     ridge = peak / bandwidth
     along = [min(ridge, *(point[0] for point in points)) / 2, ridge, max(ridge, *(point[0] for point in points)) * 2]
-    axes.plot(along, [along[0] * bandwidth, peak, peak], color=INK, linewidth=1.2)
+    axes.plot(along, [along[0] * bandwidth, peak, peak], color=INK, linewidth=1.2, label="roof")
     axes.set(xscale="log", yscale="log", xlabel="arithmetic intensity (MACs per byte)", ylabel="MACs per second")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(_ticks(lambda value: phrases.short(round(value)) if value >= 1 else f"{value:g}"))
@@ -147,7 +147,7 @@ def roofline(report: Report) -> Figure | None:
 def totals(comparison: "Comparison") -> Figure:
     reports = comparison.models
     metrics = [METRICS[name] for name in ("params", "macs", "peak_memory", *["latency"] * bool(reports[0].forecast))]
-    figure = Figure((WIDTH, len(metrics) * (0.45 + 0.24 * len(reports))), layout="constrained")
+    figure = Figure((WIDTH, 0.25 + len(metrics) * (0.45 + 0.24 * len(reports))), layout="constrained")
     for axes, metric in zip(figure.subplots(len(metrics)), metrics):
         values = [metric.of(report) for report in reports]
         texts = ["≥" * (not r.complete and metric.name != "params") + metric.short(v) for r, v in zip(reports, values)]
@@ -155,6 +155,8 @@ def totals(comparison: "Comparison") -> Figure:
         axes.set_title(metric.label, loc="left", fontweight="bold")
         axes.set_xticks([])
         axes.spines["bottom"].set_visible(False)
+    inputs = dict.fromkeys(phrases.shape(port.tensor.shape) for report in reports for port in report.graph.inputs)
+    figure.supxlabel(f"input {phrases.listed(inputs, 3)}", fontsize=9)
     return figure
 
 
@@ -192,6 +194,9 @@ def designs(sweep: "Sweep") -> Figure:
         order = numpy.lexsort([y, x])
         line = "-" if len(sweep.pareto) < 3 else ""
         axes.plot(x[order], y[order], color=ORANGE, linestyle=line, marker="D", markersize=4, label="Pareto front")
+    if sweep.best is not None:
+        x, y = place(numpy.array([sweep.best]))
+        axes.plot(x, y, "*", color=INK, markersize=11, label="best")
     if len(sweep.valid) and not goals[0].is_variable and 0 < 30 * min(cost := place(sweep.valid)[0]) < max(cost):
         axes.set_xscale("log")  # or the designs that fit would crowd into one edge
     for goal, axis, draw in zip(goals, (axes.xaxis, axes.yaxis), (axes.axvline, axes.axhline)):

@@ -79,7 +79,7 @@ def _model(report: Report, view: View) -> Parts:
         ("Peak memory", phrases.byte_size(report.peak_memory_bytes), peak),
     ]
     if forecast := report.forecast:
-        bound = "at least " * (forecast.is_lower_bound or not report.complete)
+        bound = "at least " * words.time_is_bound(report)
         tiles.append(("Latency", bound + phrases.duration(report.latency_ms), f"on {forecast.profile.name}"))
         page.append(Note(f"Latency is {forecast.conditions()}."))
     diagrams = drawings(report, view.depth, "Graph", with_close_up=True)

@@ -10,7 +10,7 @@ from convcost.fields.field import NO_FIELD, Field, Track
 from convcost.fields.merge import merged, off_centre
 from convcost.fields.span import Unfollowable
 from convcost.graph import Graph, Node, Port, Tensor
-from convcost.ops import Conv, Pool, Resize
+from convcost.ops import Conv
 
 # Long runs of layers after vast upsampling get a bound, and then no field, so that time and memory stay small.
 _MOST_PHASES_IN_ALL = 400_000
@@ -66,7 +66,7 @@ def receptive_fields(graph: Graph) -> Fields:
             misaligned.append(f"{node.name} (by {phrases.plain(offset)} px)")
     outputs = [_summarize(known.get(port.tensor, NO_FIELD), input_sizes) for port in graph.outputs]
     warning = f"Merged branches are off-centre from each other at {phrases.listed(misaligned, 3)}."
-    return Fields(layers, outputs, _widest(layers or outputs), [warning] if misaligned else [])
+    return Fields(layers, outputs, _widest(layers or outputs or [ReceptiveField()]), [warning] if misaligned else [])
 
 
 def _merges_branches(node: Node, fields: list[Field]) -> bool:
@@ -101,24 +101,33 @@ def _walk(nodes: Sequence[Node], known: dict[Tensor, Field]) -> Iterator[tuple[N
 
 
 def find_spatial_axes(graph: Graph, port: Port) -> tuple[int, ...]:
-    """The axes of an input that the first window to meet them slides over."""
+    """The axes of an input that its first convolutions slide over, or failing those, its first pool or resize.
+
+    Convolutions of the highest rank decide, since a pool or a 1-D convolution may run along the channels.
+    """
     if port.spatial_axes is not None:
         return port.spatial_axes
-    if not any(isinstance(node.op, Conv | Pool | Resize) for node in graph.nodes):
-        return ()
-    return tuple(axis for axis in range(len(port.tensor.shape)) if _is_slid_over(graph, port.tensor, axis))
+    convolutions = [node for node in graph.nodes if isinstance(node.op, Conv)]
+    for rank in sorted({len(node.op.spatial_axes(node)) for node in convolutions}, reverse=True):
+        deciding = {node.name for node in convolutions if len(node.op.spatial_axes(node)) == rank}
+        if axes := _axes_slid_over(graph, port.tensor, deciding):
+            return axes
+    return _axes_slid_over(graph, port.tensor, {node.name for node in graph.nodes if node.op.spatial_axes(node)})
 
 
-def _is_slid_over(graph: Graph, tensor: Tensor, axis: int) -> bool:
-    for node, before, _ in _walk(graph.nodes, {tensor: Field.of_input(0, tensor.shape, (axis,))}):
-        if (windowed := node.op.spatial_axes(node)) and before[0].tracks:
-            digits = before[0].tracks[0].digits
-            # An axis of size 1 that a reshape merged into a longer one is not what the window slides over.
-            return any(
-                digit.axis in windowed and (tensor.shape[axis] > 1 or node.inputs[0].shape[digit.axis] == 1)
-                for digit in digits
-            )
-    return False
+def _axes_slid_over(graph: Graph, tensor: Tensor, deciding: set[str]) -> tuple[int, ...]:
+    def is_slid_over(axis: int) -> bool:
+        for node, before, _ in _walk(graph.nodes, {tensor: Field.of_input(0, tensor.shape, (axis,))}):
+            if node.name in deciding and before[0].tracks:
+                # An axis of size 1 that a reshape merged into a longer one is not what the window slides over.
+                return any(
+                    digit.axis in node.op.spatial_axes(node)
+                    and (tensor.shape[axis] > 1 or node.inputs[0].shape[digit.axis] == 1)
+                    for digit in before[0].tracks[0].digits
+                )
+        return False
+
+    return tuple(filter(is_slid_over, range(len(tensor.shape)))) if deciding else ()
 
 
 def _summarize(field: Field, input_sizes: list[Shape]) -> ReceptiveField:

@@ -48,6 +48,8 @@ class Norm(Op):
 
     def field(self, node: Node, fields: Sequence[Field]) -> Field:
         result = fields[0].normalized(self.axes, self.kind)
+        if self.kind == "lrn":  # it reads the channels nearby, which may be another branch's
+            result = result.with_tracks(result.tracks)
         if all(weight.is_constant for weight in node.inputs[1:]):
             return result
         return merged([result, *(field.everywhere(self.kind) for field in fields[1:])], node.outputs[0].shape)

@@ -10,7 +10,7 @@ from convcost.dims import Number, Shape, holds, is_plain, surely
 from convcost.fields.field import Field
 from convcost.fields.merge import merged
 from convcost.fields.span import Unfollowable
-from convcost.fields.windows import Resizing, Sliding, Window
+from convcost.fields.windows import Resizing, Sliding
 from convcost.graph import Node, Op
 from convcost.ops.spatial import Padding
 
@@ -155,11 +155,15 @@ class PixelShuffle(Op):
         return self.axes
 
     def field(self, node: Node, fields: Sequence[Field]) -> Field:
-        field = fields[0]
-        window: Window = Sliding(self.factor, self.factor)
-        if self.kind != "pixel_unshuffle":
-            field, window = field.of_some_channels(), Resizing("nearest", index(self.factor), 1)
-        return field.slid(dict.fromkeys(self.axes, window), node.inputs[0].shape, node.outputs[0].shape)
+        old, new = node.inputs[0].shape, node.outputs[0].shape
+        if self.kind == "pixel_unshuffle":  # each channel then holds one corner of the patch
+            return (
+                fields[0]
+                .slid(dict.fromkeys(self.axes, Sliding(self.factor, self.factor)), old, new)
+                ._replace(uneven=True)
+            )
+        repeated = Resizing("nearest", index(self.factor), 1)
+        return fields[0].of_some_channels().slid(dict.fromkeys(self.axes, repeated), old, new)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -115,9 +115,13 @@ class Conv(_Windowed):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pool(_Windowed):
-    """`kind` is maxpool or avgpool."""
+    """`kind` is maxpool, avgpool or unfold."""
 
     ceil_mode: bool = False
+
+    def field(self, node: Node, fields: Sequence[Field]) -> Field:
+        field = super().field(node, fields)
+        return field._replace(uneven=True) if self.kind == "unfold" else field  # which gives each tap a channel
 
     def _output_size(self, size: Number, kernel: Number, stride: Number, pad: Shape, dilation: Number) -> Number:
         if not self.ceil_mode:

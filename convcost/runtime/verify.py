@@ -15,7 +15,7 @@ from convcost.readers.pytorch.failures import USER_ERRORS, explain
 from convcost.readers.pytorch.guard import isolated
 from convcost.readers.pytorch.inputs import make_arguments
 from convcost.readers.pytorch.loading import is_lazy
-from convcost.readers.pytorch.values import is_quantized
+from convcost.readers.pytorch.packed import is_quantized
 from convcost.readers.request import Input, Request
 from convcost.report import Report
 from convcost.runtime.network import Network
@@ -177,7 +177,8 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     by_fvcore, failed = _ask_fvcore(lambda: module, traced.inputs)
     tallies, mismatches = reconcile(report, by_torch.amounts, by_fvcore)
     params = sum(weight.numel() for weight in module.parameters())
-    if params != report.params and not any(map(is_quantized, module.modules())):  # packed weights are no parameters
+    is_packed = any("int" in weight.dtype for layer in report.layers for weight in layer.new_parameters)
+    if params != report.params and not (is_packed or any(map(is_quantized, module.modules()))):
         mismatches.append(Mismatch("total", "parameters", report.params, params, "torch"))
     costly = sum(1 for layer in report.layers if layer.macs)
     findings = [Finding("layers", f"the MACs of all {costly:,} that have any agree, module by module")] * (

@@ -150,6 +150,21 @@ def test_shapes_are_those_of_onnx_runtime(node):
     assert convcost.analyze(path).layers[0].output_shape == result.shape
 
 
+def test_a_decimal_scale_gives_the_size_that_runtimes_do():
+    net = nn.Sequential(nn.Upsample(scale_factor=0.7), nn.Conv2d(4, 4, 1, bias=False), nn.InstanceNorm2d(4))
+    report = convcost.analyze(export(net, (1, 4, 10, 10)))
+    assert (report.params, report.macs) == (16, 7 * 7 * 16)
+
+
+def test_a_quantized_bias_counts():
+    text = """g (uint8[1, 3] x) => (uint8[] y) {
+        a = QLinearMatMul(x, s, z, w, s, z, s, z)
+        y = com.microsoft.QLinearAdd(a, s, z, b, s, z, s, z) }"""
+    weights = {"w": numpy.ones((3, 2), "u1"), "b": numpy.ones(2, "u1")}
+    report = convcost.analyze(parse(text, s=numpy.array(1, "f4"), z=numpy.array(0, "u1"), **weights))
+    assert (report.params, report.weight_bytes, report.macs) == (8, 8, 6)
+
+
 def test_external_weights_are_never_opened():
     model = onnx.load(export(Mixed(), (1, 3, 16, 16)))
     expected = convcost.analyze("net.onnx")

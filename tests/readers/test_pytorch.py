@@ -1,6 +1,9 @@
 import copy
 import random
 import warnings
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -196,6 +199,81 @@ def test_the_model_is_left_as_it_was_found(reads_values):
     assert torch.equal(seeds[0], torch.get_rng_state()) and seeds[1] == random.getstate()
     assert not torch.nn.modules.module._global_forward_hooks and torch.backends.mha.get_fastpath_enabled()
     net(x).sum().backward()
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_observers_of_quantization_aware_training_are_left_alone():
+    net = nn.Sequential(nn.Conv2d(3, 4, 1), nn.Flatten(), nn.Linear(16, 5))
+    net.qconfig = torch.ao.quantization.get_default_qat_qconfig()
+    net = torch.ao.quantization.prepare_qat(net)
+    for _ in range(2):
+        state = copy.deepcopy(net.state_dict())
+        report = convcost.analyze(net, ["1x3x2x2"])
+        assert (report.params, report.macs, report.complete) == (16 + 85, 4 * 12 + 80, True)
+        assert all(torch.equal(state[key], value) for key, value in net.state_dict().items())
+        net(torch.rand(1, 3, 2, 2))
+
+
+class Functional(Net):
+    def forward(self, x):
+        return F.conv2d(x, self.w, self.b, (1, 1), (0, 0), (1, 1), 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_packed_weights_count_without_their_module():
+    from torch.ao.quantization import get_default_qconfig_mapping, quantize_dynamic, quantize_fx
+
+    assert convcost.analyze(torch.jit.script(quantize_dynamic(nn.Sequential(nn.Linear(8, 5)))), ["1x8"]).params == 45
+    x = torch.rand(1, 3, 8, 8)
+    prepared = quantize_fx.prepare_fx(Functional(None, w=(4, 3, 3, 3), b=(4,)).eval(), get_default_qconfig_mapping(), (x,))
+    prepared(x)
+    report = convcost.analyze(quantize_fx.convert_fx(prepared), [x])
+    assert (report.params, report.macs) == (108 + 4, 36 * 108)
+
+
+def test_state_in_containers_and_statistics_is_put_back():
+    def forward(self, batch):
+        self.queue.append(batch.x)
+        self.log["seen"].append(batch.x)
+        self.mean.data = self.mean + 1
+        batch.x.mul_(batch.x.sum().item())
+        return SimpleNamespace(a=F.batch_norm(batch.x, self.mean, self.var, training=True), b=batch.x + 1)
+
+    net = Net(forward, queue=deque(), log={"seen": []})
+    net.register_buffer("mean", torch.zeros(2))
+    net.register_buffer("var", torch.ones(2))
+    batch = SimpleNamespace(x=torch.full((3, 2), 2.0))
+    assert [port["name"] for port in convcost.analyze(net, [batch]).to_dict()["outputs"]] == ["a", "b"]
+    assert (len(net.queue), net.log, net.mean.sum(), net.var.sum(), batch.x.sum()) == (0, {"seen": []}, 0, 2, 12)
+
+
+def test_a_parameter_that_is_written_counts_once():
+    assert convcost.analyze(nn.Embedding(10, 8, max_norm=0.1), ["1x3:int64"]).params == 80
+
+
+def test_data_that_passes_outside_the_operators():
+    def through(middle):
+        net = Net(lambda s, x: s.conv(middle(s.conv(x))), conv=nn.Conv2d(1, 1, 3, padding=1))
+        return convcost.analyze(net, ["1x1x8x8"])
+
+    assert through(lambda x: x.as_subclass(torch.Tensor)).field.size == (5, 5)
+    report = through(lambda x: torch.from_numpy(x.numpy()))
+    assert (report.macs, report.field.size) == (2 * 64 * 9, None) and "leaves torch" in report.warnings[0]
+
+
+def test_work_in_another_thread_is_flagged():
+    with ThreadPoolExecutor(1) as pool:
+        report = convcost.analyze(Net(lambda s, x: x + pool.submit(s.fc, x).result(), fc=nn.Linear(2, 2)), ["1x2"])
+    assert report.uncounted == ["another thread"]
+
+
+def test_a_pool_along_the_channels_does_not_make_them_spatial():
+    net = nn.Sequential(nn.LocalResponseNorm(3), nn.Conv2d(4, 4, 5))
+    assert convcost.analyze(net, ["1x4x8x8"]).field[:4] == ((5, 5), (1, 1), "", True)
+
+
+def test_a_model_that_does_nothing():
+    assert convcost.analyze(Net(lambda s, x: None), ["1x2"]).to_dict()["layers"] == []
 
 
 def test_a_lazy_model_stays_lazy():

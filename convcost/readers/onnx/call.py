@@ -93,7 +93,8 @@ class Call:
         return [operand.tensor(is_weight=True) for operand in self.operands[:last] if operand is not None]
 
     def with_learned(self) -> list[Tensor]:
-        return [operand.tensor(operand.looks_learned) for operand in self.present]
+        is_quantized = self.node.op_type.startswith("QLinear")
+        return [each.tensor(each.looks_learned or (is_quantized and each.elements > 1)) for each in self.present]
 
     @cached_property
     def inferred(self) -> list[Value]:

@@ -35,6 +35,7 @@ _ONNX_RUNTIME = {
     "DynamicQuantizeMatMul": Standard("MatMul", (0, 1, 4)),
     "MatMulNBits": Standard("MatMulNBits", (0, 1, 5)),
     "DynamicQuantizeLSTM": Standard("LSTM", (0, 1, 2, 3)),
+    **dict.fromkeys(("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"), Standard("SkipLayerNormalization")),
     "FusedConv": Standard("Conv"),
     "FusedGemm": Standard("Gemm"),
     "FusedMatMul": Standard("MatMul"),

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from fractions import Fraction
 from math import prod
 
-from numpy import broadcast_shapes
+from numpy import broadcast_shapes, float32
 
 from convcost import ops, phrases
 from convcost.dims import Shape
 from convcost.errors import ConvcostError
 from convcost.readers.onnx import products
 from convcost.readers.onnx.call import Call, Step, Unknowable
+from convcost.readers.onnx.values import Value
 
 _KINDS = {"LeakyRelu": "leaky_relu", "Swish": "silu", "QuantizeLinear": "quantize", "DequantizeLinear": "dequantize"}
 _KINDS |= {"DynamicQuantizeLinear": "quantize", "Sum": "add"}
@@ -41,11 +42,8 @@ def _retyped(call: Call) -> Step:
 
 def _elementwise(call: Call) -> Step:
     inputs = call.with_learned()
-    if call.op_type == "Add":  # the bias of a layer with one output is a single number too
-        inputs = [
-            o.tensor(o.looks_learned or (o.is_initializer and bool(o.shape) and call.shape()[-1:] == (1,)))
-            for o in call.present
-        ]
+    if call.op_type == "Add" and call.shape()[-1:] == (1,):  # the bias of a layer with one output is one number
+        inputs = [o.tensor(True) if o.is_initializer and o.shape else t for o, t in zip(call.present, inputs)]
     if call.get("broadcast"):  # before opset 7, the second operand stretched to the first
         return Step(ops.Pointwise(kind_of(call.op_type)), inputs, [call.shape()])
     shapes = [call.shape(number) for number in range(len(call.operands))]
@@ -72,13 +70,19 @@ def _norm(call: Call) -> Step:
             "lpnorm": (call.axis(-1),),
             "meanvariancenorm": tuple(axis % call.rank for axis in call.get("axes", (0, 2, 3))),
         }.get(kind, every[call.axis(-1) :])
-    return Step(ops.Norm(kind, axes), call.with_weights(3), [call.shape()])
+    # PyTorch's exporter gives a norm that has no scale and bias constant ones and zeros.
+    is_filler = kind == "instancenorm" and all(_is_filler(operand) for operand in call.present[1:])
+    return Step(ops.Norm(kind, axes), call.data() if is_filler else call.with_weights(3), [call.shape()])
+
+
+def _is_filler(operand: Value) -> bool:
+    return not operand.is_initializer and operand.array is not None and set(operand.array.flat) in ({0}, {1})
 
 
 def _reduce(call: Call) -> Step:
     if call.op_type.startswith("Reduce"):
         given = call.setting("axes", 1) or (() if call.get("noop_with_empty_axes") else range(call.rank))
-    elif call.op_type.startswith("Cum"):
+    elif "Cum" in call.op_type:
         given = call.setting("axis", 1) or ()
     else:
         given = [call.axis(-1 if call.op_type == "TopK" else 0)]
@@ -151,9 +155,11 @@ def _pixel_shuffle(call: Call) -> Step:
 def _resize(call: Call) -> Step:
     is_old = call.op_type == "Upsample" or call.opset < 11
     old, new = call.shape(), _output(call)
-    axes = tuple(axis for axis in range(call.rank) if old[axis] != new[axis])
     factors = call.setting("scales", 1 if is_old else 2)
     by_axis = dict(zip((axis % call.rank for axis in call.get("axes", range(call.rank))), factors or ()))
+    if factors:  # runtimes multiply in float32, where 10 x 0.7 is 7; ONNX's inference makes it 6
+        new = tuple(int(float32(size) * float32(by_axis.get(axis, 1))) for axis, size in enumerate(old))
+    axes = tuple(axis for axis in range(call.rank) if old[axis] != new[axis])
     scales = tuple(Fraction(by_axis[axis]).limit_denominator(1000) for axis in axes) if factors else ()
     coordinates = "asymmetric" if is_old else call.get("coordinate_transformation_mode", "half_pixel")
     coordinates = coordinates.removeprefix("pytorch_")
@@ -170,7 +176,12 @@ def _resize(call: Call) -> Step:
     elif coordinates not in ("half_pixel", "asymmetric", "align_corners") or call.get("antialias"):
         mode = ""
     op = ops.Resize("upsample", axes, mode, coordinates == "align_corners", scales, coordinates == "asymmetric")
-    return Step(op if mode else ops.Opaque("upsample"), call.data())
+    return Step(op if mode else ops.Opaque("upsample"), call.data(), [new])
+
+
+def _skip_and_norm(call: Call) -> Step:
+    """ONNX Runtime's fused residual and layer norm. It is over the last axis, which holds no positions."""
+    return Step(ops.Pointwise("add_layernorm"), call.with_weights(), [call.shape()] * len(call.node.output))
 
 
 def _rotate(call: Call) -> Step:
@@ -205,7 +216,7 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _norm: """BatchNormalization InstanceNormalization GroupNormalization LayerNormalization RMSNormalization LRN
         LpNormalization MeanVarianceNormalization Softmax LogSoftmax Hardmax""",
     _reduce: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
-        ReduceSumSquare ArgMax ArgMin TopK CumSum CumProd""",
+        ReduceSumSquare ArgMax ArgMin TopK CumSum CumProd LogCumSumExp""",
     _reshape: "Reshape Flatten Squeeze Unsqueeze",
     _transpose: "Transpose",
     _concat: "Concat",
@@ -217,6 +228,7 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _pixel_shuffle: "DepthToSpace SpaceToDepth",
     _resize: "Resize Upsample",
     _rotate: "RotaryEmbedding",
+    _skip_and_norm: "SkipLayerNormalization",
     _free: """AffineGrid BlackmanWindow CenterCropPad Col2Im Compress ConcatFromSequence Constant
         ConstantOfShape EyeLike GatherElements GatherND GridSample HammingWindow HannWindow MaxRoiPool MaxUnpool
         MelWeightMatrix Multinomial NegativeLogLikelihoodLoss NonMaxSuppression NonZero OneHot Optional

@@ -55,9 +55,16 @@ class Walker:
             tuple(Node(name, *node[1:]) for name, node in zip(names, self.nodes)),
             tuple(Port(info.name, value.tensor()) for info, value in zip(graph.output, results)),
             batch=next((shape[0] for shape in shapes if len(shape) > 1), 1),
-            warnings=(warning,) * bool(self.unsized),
+            warnings=(warning,) * bool(self.unsized) + self._doubtful_parameters(),
             has_unknown_sizes=bool(self.unsized),
         )
+
+    def _doubtful_parameters(self) -> tuple[str, ...]:
+        merges = (inputs for _, op, inputs, _ in self.nodes if isinstance(op, ops.Pointwise | ops.Concat))
+        weights = {weight for inputs in merges for tensor in inputs for weight in tensor.parameters}
+        elements = sum(weight.elements for weight in weights if weight.elements > max(weight.shape, default=1))
+        warning = f"{elements:,} of the parameters are tables that are added or joined, and may be fixed masks."
+        return (warning,) * bool(elements)
 
     def _walk(self, graph: onnx.GraphProto, scope: Scope) -> list[Value]:
         for proto in graph.initializer:

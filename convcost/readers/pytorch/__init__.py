@@ -17,7 +17,7 @@ from convcost.readers.pytorch.recorder import Recorder
 from convcost.readers.request import Input, Request
 
 _NEEDS_VALUES = re.compile(r"(?i)meta|device|data.dependent|numpy|backend|incompatible tensor type")
-_READS_VALUES = re.compile(r"(?i)cannot copy out of meta|numpy")
+_READS_VALUES = re.compile(r"(?i)cannot copy out of meta|numpy|item\(\)|tolist|data pointer")
 # Up to this many weights and input elements, any failure on the meta device is worth a run for real.
 _CHEAP_TO_RUN = 10**8
 
@@ -41,7 +41,11 @@ def trace(target: Any, name: str, request: Request) -> Traced:
         for inputs in candidates:
             try:
                 graph = _record_somehow(module, subject, inputs, name)
-                return Traced(graph._replace(warnings=warnings, input_is_guessed=bool(warnings)), subject, inputs)
+                return Traced(
+                    graph._replace(warnings=(*warnings, *graph.warnings), input_is_guessed=bool(warnings)),
+                    subject,
+                    inputs,
+                )
             except ConvcostError:
                 if inputs is candidates[-1]:
                     raise

@@ -27,14 +27,16 @@ class Executor:
         self._overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []
         self._stale: set[Any] = set()  # real storages whose writes were skipped
 
-    def run(self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], owned: bool) -> Any:
-        """`owned`: what the operator writes to, if anything, existed before the run."""
+    def run(
+        self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], owned: Sequence[torch.Tensor]
+    ) -> Any:
+        """`owned` is what the operator writes to that existed before the run."""
         if not self.on_meta or self._is_bookkeeping(operator, tensors):
-            if owned:
-                self._overwritten += [(t, t.clone()) for t in operator.written(args, kwargs)]
+            self._overwritten += [(tensor, tensor.clone()) for tensor in owned]
             return operator.func(*args, **kwargs)
         written = operator.written(args, kwargs)
         self._stale.update(t.untyped_storage() for t in written if not t.is_meta)
+        written = written if operator.returns_written else []
         key = None if operator.may_alias else _key(operator.func, args, kwargs)
         if key in _remembered:
             return _restore(_remembered[key], written)
@@ -51,7 +53,7 @@ class Executor:
 
     def undo_writes(self) -> None:
         for tensor, contents in reversed(self._overwritten):
-            tensor.copy_(contents)
+            (tensor if tensor.shape == contents.shape else tensor.resize_(contents.shape)).copy_(contents)
 
     def _is_bookkeeping(self, operator: Operator, tensors: Sequence[torch.Tensor]) -> bool:
         """Work on real constants that is cheap, and whose values the model may read."""
@@ -74,7 +76,7 @@ def _aliases(results: Sequence[torch.Tensor], tensors: Sequence[torch.Tensor]) -
 
 def _in_place(result: Any, written: Sequence[torch.Tensor]) -> Any:
     """The caller's own tensors, not their meta twins."""
-    return written[0] if isinstance(result, torch.Tensor) else result and tuple(written)
+    return written[0] if isinstance(result, torch.Tensor) else tuple(written)
 
 
 def _restore(remembered: Any, written: Sequence[torch.Tensor]) -> Any:

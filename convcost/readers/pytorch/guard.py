@@ -3,9 +3,12 @@
 import random
 import sys
 import warnings
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from copy import copy
+from dataclasses import is_dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy
@@ -13,7 +16,7 @@ import torch
 from torch import nn
 
 _REGISTRIES = {"_parameters", "_buffers", "_modules"}
-_OTHER_BUILT_IN_STATE = frozenset(vars(nn.Module())) - _REGISTRIES
+_BUILT_IN_STATE = frozenset(vars(nn.Module()))
 
 
 @contextmanager
@@ -60,26 +63,33 @@ def left_as_found(model: nn.Module, fused: bool = False) -> Iterator[list[tuple[
         yield modules
 
 
+def _containers(values: Iterable[Any], depth: int = 3) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, SimpleNamespace) or (
+            is_dataclass(value) and hasattr(value, "__dict__") and not callable(value)
+        ):
+            value = vars(value)
+        if isinstance(value, list | dict | set | deque):
+            yield value
+            if depth > 1:
+                yield from _containers(value.values() if isinstance(value, dict) else value, depth - 1)
+
+
 def _snapshot(module: nn.Module) -> tuple[Any, ...]:
     state = vars(module)
-    containers = [
-        (value, copy(value))
-        for key in state.keys() - _OTHER_BUILT_IN_STATE
-        if isinstance(value := state[key], list | dict | set)
-    ]
+    own = _containers([state[key] for key in state.keys() - _BUILT_IN_STATE])
+    containers = [state, *own, *(state[key] for key in _REGISTRIES if isinstance(state[key], dict))]
     # `weight.data = ...` swaps a tensor's memory without any operator running.
-    weights = module._parameters.values()
-    swappable = [(p, p.data) for p in weights if type(p) is nn.Parameter and not p.is_meta and not p.is_sparse]
-    return state, state.copy(), containers, swappable
+    tensors: Iterable[Any] = (*module._parameters.values(), *module._buffers.values())
+    swappable = [(t, t.data) for t in tensors if type(t) in (nn.Parameter, torch.Tensor) and t.layout is torch.strided]
+    return [(container, copy(container)) for container in containers], swappable
 
 
 def _restore(snapshots: list[tuple[Any, ...]]) -> None:
-    for state, saved, containers, swappable in snapshots:
-        state.clear()
-        state.update(saved)
+    for containers, swappable in snapshots:
         for container, contents in containers:
             container.clear()
-            (container.extend if isinstance(container, list) else container.update)(contents)
-        for weight, data in swappable:
-            if weight.data_ptr() != data.data_ptr():
-                weight.data = data
+            (container.extend if isinstance(container, list | deque) else container.update)(contents)
+        for tensor, data in swappable:
+            if tensor.data_ptr() != data.data_ptr():
+                tensor.data = data

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-from torch.utils._pytree import tree_map_only
 
 from convcost import phrases
 from convcost.errors import ConvcostError
 from convcost.readers.pytorch.loading import Subject
+from convcost.readers.pytorch.nesting import map_tensors
 from convcost.readers.request import Input, Request
 
 _GUESSED_SIZES = {1: (224,), 2: (224, 224), 3: (16, 112, 112)}
@@ -76,7 +76,7 @@ def make_arguments(
         if isinstance(item.value, nn.utils.rnn.PackedSequence):  # its batch sizes must stay readable
             return item.value._replace(data=own_copy(item.value.data))
         if not item.is_shape or isinstance(item.value, torch.Tensor):
-            return tree_map_only(torch.Tensor, own_copy, item.value)
+            return map_tensors(own_copy, item.value)
         dtype = getattr(torch, item.dtype, None) if item.dtype else weight.dtype
         if not isinstance(dtype, torch.dtype):
             raise ConvcostError(f"torch has no type '{item.dtype}'.")

@@ -17,6 +17,7 @@ class Operator:
         self.defaults = {a.name: a.default_value for a in schema.arguments if a.has_default_value()}
         self._writes = [a.name for a in schema.arguments if a.alias_info and a.alias_info.is_write]
         self.is_view = any(r.alias_info and not r.alias_info.is_write for r in schema.returns)
+        self.returns_written = any(r.alias_info and r.alias_info.is_write for r in schema.returns)
         self.changes_layout = torch.Tag.inplace_view in func.tags
         self.may_alias = self.is_view or self.changes_layout or "out" in self._writes
         self.is_composite = func.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
@@ -30,6 +31,12 @@ class Operator:
             return []
         arguments = self.bind(args, kwargs)
         return tensors_in([arguments.get(name) for name in self._writes])
+
+    def updated_in_passing(self, arguments: dict[str, Any]) -> list[torch.Tensor]:
+        """A norm writes its running statistics, though its schema does not say so."""
+        if "running_mean" not in arguments or not (arguments.get("training") or arguments.get("use_input_stats")):
+            return []
+        return tensors_in([arguments["running_mean"], arguments["running_var"]])
 
 
 operator_of = cache(Operator)

@@ -4,8 +4,8 @@ Under inference mode torch hands over `linear`, `lstm` and `scaled_dot_product_a
 them for a device. Composite operators that have no rule are lowered here, and their parts recorded.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,9 +13,10 @@ from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from convcost.graph import Graph, Node, Op, Port, Tensor
-from convcost.ops import Opaque, Uncounted
+from convcost.ops import Conv, Opaque, Uncounted
 from convcost.readers.pytorch.execution import Executor, shares_memory
 from convcost.readers.pytorch.inputs import Arguments
+from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.operators import operator_of, tensors_in
 from convcost.readers.pytorch.rules import Call, Step, find_rule, reads_values
 from convcost.readers.pytorch.scopes import Scope, Scopes
@@ -42,7 +43,7 @@ class Recorder(TorchDispatchMode):
     def record(self, module: nn.Module, arguments: Arguments, name: str) -> Graph:
         named = [*zip(arguments.names, arguments.ordered), *arguments.named.items()]
         inputs = []
-        for path, tensor in (leaf for key, argument in named for leaf in _leaves(argument, key)):
+        for path, tensor in (leaf for key, argument in named for leaf in named_tensors(argument, key)):
             inputs.append(Port(path, Tensor(tuple(tensor.shape), dtype_name(tensor.dtype))))
             self._values.assign(tensor, inputs[-1].tensor)
         with torch.inference_mode():
@@ -51,18 +52,26 @@ class Recorder(TorchDispatchMode):
                     result = arguments.call(module)
             finally:
                 self._executor.undo_writes()
-            outputs = [Port(path or "output", self._current(tensor).tensor) for path, tensor in _leaves(result, "")]
+            outputs = [
+                Port(path or "output", self._current(tensor).tensor) for path, tensor in named_tensors(result, "")
+            ]
+        warnings = self._flag_what_was_missed(inputs, outputs)
         names = self.scopes.name_nodes([(scope, op.kind) for scope, _, op, _, _ in self._nodes])
         nodes = tuple(Node(name, *node[2:]) for name, node in zip(names, self._nodes))
         used = {weight for node in nodes for tensor in node.inputs for weight in tensor.parameters}
+        idle = self._values.idle_parameters(used)
+        if not used and not idle and any(isinstance(node.op, Conv) and node.inputs[-1].is_constant for node in nodes):
+            warnings += ("It has no parameters: its weights are buffers or constants, as in a frozen model.",)
         return Graph(
             name,
             tuple(inputs),
             nodes,
             tuple(outputs),
             batch=next((port.tensor.shape[0] for port in inputs if len(port.tensor.shape) > 1), 1),
-            idle_parameters=tuple(self._values.idle_parameters(used)),
+            idle_parameters=tuple(idle),
             origins={name: (node[0].path, node[1]) for name, node in zip(names, self._nodes)},
+            warnings=warnings,
+            has_unknown_sizes=any(node.op.kind == "untraced" for node in nodes),
             data_dependent=self._data_dependent,
         )
 
@@ -81,19 +90,30 @@ class Recorder(TorchDispatchMode):
                 return func.decompose(*args, **kwargs)
         before = [self._current(tensor) for tensor in tensors]
         written = operator.written(args, kwargs)
-        owned = any(self._values.of(tensor).memory.is_owned for tensor in written)
+        owned = [t for t in (*written, *operator.updated_in_passing(arguments)) if self._values.of(t).memory.is_owned]
         result = self._executor.run(operator, args, kwargs, tensors, owned)
         if reads_values(operator, tensors) and not all(value.tensor.is_constant for value in before):
             self._data_dependent = True
         outputs = tensors_in([result]) or written
-        if outputs and (written or not tensors or outputs[0] is not tensors[0]):
-            steps = rule(Call(operator, arguments, tensors, outputs, self._packed_weights))
+        if outputs and (operator.returns_written or not tensors or outputs is written or outputs[0] is not tensors[0]):
+            packs = (each for each in args if isinstance(each, torch.ScriptObject))
+            weights = partial(self._values.packed_weights, self.scopes.stack[-1].module, packs)
+            steps = rule(Call(operator, arguments, tensors, outputs, weights))
             for step in steps if isinstance(steps, list) else [steps]:
                 self._add(operator.name, step, written, operator.may_alias)
         return result
 
-    def _packed_weights(self) -> list[Tensor]:
-        return self._values.packed_weights(self.scopes.stack[-1].module)
+    def _flag_what_was_missed(self, inputs: list[Port], outputs: list[Port]) -> tuple[str, ...]:
+        if self.scopes.ran_in_another_thread:
+            self._keep("", Uncounted("another thread"), (), (Tensor(()),))
+        cut_off = [number for number, port in enumerate(outputs) if port.tensor.is_constant]
+        if not inputs or not cut_off or len(cut_off) < len(outputs):
+            return ()
+        for number in cut_off:
+            result = Tensor(outputs[number].tensor.shape, outputs[number].tensor.dtype)
+            self._keep("", Opaque("untraced"), tuple(port.tensor for port in inputs), (result,))
+            outputs[number] = outputs[number]._replace(tensor=result)
+        return ("The data leaves torch on its way to the output, so the field is unknown and memory a lower bound.",)
 
     def _add(self, origin: str, step: Step, written: Sequence[torch.Tensor] = (), may_alias: bool = False) -> None:
         sources = [each for each in step.inputs if isinstance(each, torch.Tensor)]
@@ -163,19 +183,3 @@ class Recorder(TorchDispatchMode):
 
 def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
     return tensor.shape, tensor.stride(), tensor.storage_offset()
-
-
-def _leaves(value: Any, path: str) -> Iterator[tuple[str, torch.Tensor]]:
-    """The tensors in nested lists, dicts and records, with dotted names."""
-    if isinstance(value, torch.Tensor):
-        yield path, value
-        return
-    items: Any = ()
-    if isinstance(value, Mapping):
-        items = value.items()
-    elif is_dataclass(value):
-        items = [(field.name, getattr(value, field.name)) for field in fields(value)]
-    elif isinstance(value, list | tuple):
-        items = zip(getattr(value, "_fields", range(len(value))), value)
-    for key, item in items:
-        yield from _leaves(item, f"{path}.{key}" if path else f"output.{key}" if isinstance(key, int) else str(key))

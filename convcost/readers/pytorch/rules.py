@@ -232,7 +232,7 @@ def _shuffle(call: Call) -> Step:
     return call.step(ops.Shuffle("shuffle", call.arguments["groups"]))
 
 
-@_rule(r"(native_|quantized::)?(batch|layer|group|instance|rms)_norm(\dd)?(_relu)?")
+@_rule(r"(_?native_|quantized::)?(batch|layer|group|instance|rms)_norm(\dd)?(_relu|_legit|_legit_no_training)?")
 def _norm(call: Call) -> Step:
     kind = re.findall(r"batch|layer|group|instance|rms", call.name)[0]
     axes = tuple(range(1 if kind == "group" else 2, call.rank))
@@ -384,7 +384,8 @@ def _pointwise(call: Call) -> Step:
     kind = call.name
     if kind == "hardtanh" and (call.arguments["min_val"], call.arguments["max_val"]) == (0, 6):
         kind = "relu6"
-    return call.step(ops.Pointwise(kind.removesuffix("_per_tensor")))
+    weights = call.packed_weights() if call.operator.namespace == "quantized" and kind == "prelu" else []
+    return Step(ops.Pointwise(kind.removesuffix("_per_tensor")), [*call.tensors, *weights], call.outputs)
 
 
 @_rule(
@@ -393,6 +394,7 @@ def _pointwise(call: Call) -> Step:
     r"|as_strided|unfold|diagonal|diag_embed|trace|col2im|max_unpool\dd|fractional_max_pool\dd|grid_sampler(_\dd)?"
     r"|affine_grid_generator|_?embedding_bag\w*|embedding_renorm|_weight_norm\w*|renorm|resize|set|_pack_padded_sequence"
     r"|\w+_loss(\dd)?(_forward)?|binary_cross_entropy\w*|_assert\w+|_local_scalar_dense|equal|allclose|exponential|random"
+    r"|rot90|block_diag|histogram|poisson|cauchy|log_normal|geometric|dist|_foreach_\w+|[a-z_]*[a-z]_copy"
     r"|torchvision::(_?(ps_)?roi_(align|pool)|nms)"
 )
 def _free(call: Call) -> Step:
@@ -424,16 +426,8 @@ def find_rule(operator: Operator, arguments: dict[str, Any]) -> Rule | None:
     return None if rule is _einsum and _contraction(arguments) is None else rule
 
 
-_READS_VALUES = {
-    "_local_scalar_dense",
-    "equal",
-    "allclose",
-    "nonzero",
-    "masked_select",
-    "_unique2",
-    "unique_dim",
-    "nms",
-}
+_READS_VALUES = {"_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select", "nms", "bincount"}
+_READS_VALUES |= {"_unique2", "unique_dim", "unique_consecutive", "repeat_interleave"}
 
 
 def reads_values(operator: Operator, tensors: Sequence[torch.Tensor]) -> bool:

@@ -27,6 +27,7 @@ class Scopes:
         self.paths = {id(module): path.replace("._orig_mod", "") for path, module in modules}
         self.stack = [Scope(modules[0][1], "")]
         self._thread = threading.get_ident()
+        self.ran_in_another_thread = False  # where operators are not recorded
 
     @property
     def failed_in(self) -> str:
@@ -39,8 +40,11 @@ class Scopes:
             yield
 
     def _enter(self, module: nn.Module, _: Any) -> None:
-        if id(module) in self.paths and threading.get_ident() == self._thread:
-            self.stack.append(Scope(module, self.paths[id(module)]))
+        if id(module) in self.paths:
+            if threading.get_ident() == self._thread:
+                self.stack.append(Scope(module, self.paths[id(module)]))
+            else:
+                self.ran_in_another_thread = True
 
     def _leave(self, module: nn.Module, *_: Any) -> None:
         if id(module) in self.paths and threading.get_ident() == self._thread:

@@ -1,13 +1,14 @@
 """The graph's tensor for each of torch's, through views and writes in place."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import nn
 
 from convcost.graph import BITS, Tensor
+from convcost.readers.pytorch.packed import is_quantized, weights_of_module, weights_of_pack
 
 _QUANTIZED = {"qint8": "int8", "quint8": "uint8", "qint32": "int32", "quint4x2": "uint4"}
 
@@ -44,20 +45,26 @@ class Values:
     def __init__(self, modules: Sequence[tuple[str, nn.Module]]) -> None:
         # The model's own tensors are kept by id, so that nothing is attached to them.
         self._owned: dict[int, tuple[torch.Tensor, Value]] = {}
+        self._parameters: dict[object, list[Tensor]] = {}  # by what holds them: a tensor's id, a module or a pack
         self._modules = modules
         self._run = object()
-        self._packed: dict[int, list[Tensor]] = {}
 
     def of(self, tensor: torch.Tensor) -> Value:
         value = getattr(tensor, "_convcost_value", None)
         if value is not None and value.run is self._run:
             return value
-        known = self._owned.get(id(tensor))
-        if known is None:
-            make = Tensor.parameter if isinstance(tensor, nn.Parameter) else Tensor.constant
-            known = tensor, Value(make(tuple(tensor.shape), dtype_name(tensor.dtype)), Memory(True), self._run)
-            self._owned[id(tensor)] = known
-        return known[1]
+        if id(tensor) not in self._owned:
+            self._owned[id(tensor)] = tensor, self._first_sight(tensor)
+        return self._owned[id(tensor)][1]
+
+    def _first_sight(self, tensor: torch.Tensor) -> Value:
+        if isinstance(tensor, nn.Parameter):
+            return Value(self._held_by(id(tensor), lambda: [tensor])[0], Memory(True), self._run)
+        # as_subclass wraps the same memory anew, with no operator.
+        twin = getattr(tensor.untyped_storage(), "_convcost_value", None) if tensor.layout is torch.strided else None
+        if twin is not None and twin.run is self._run and twin.tensor.shape == tuple(tensor.shape):
+            return twin
+        return Value(Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype)), Memory(True), self._run)
 
     def assign(self, tensor: torch.Tensor, graph_tensor: Tensor, memory: Memory | None = None) -> Value:
         value = Value(graph_tensor, memory or Memory(), self._run)
@@ -65,41 +72,25 @@ class Values:
             self._owned[id(tensor)] = tensor, value
         else:
             tensor._convcost_value = value  # type: ignore[attr-defined]
+        if not value.memory.is_owned and tensor.layout is torch.strided:
+            tensor.untyped_storage()._convcost_value = value  # type: ignore[attr-defined]
         return value
 
-    def packed_weights(self, module: nn.Module) -> list[Tensor]:
-        """A quantized module keeps its weights packed, not as parameters."""
-        if id(module) not in self._packed:
-            found = []
-            if hasattr(module, "get_weight") and hasattr(module, "get_bias"):
-                found = [*module.get_weight().values(), *module.get_bias().values()]  # type: ignore[operator]
-            elif is_quantized(module):
-                found = [
-                    getattr(module, name)() for name in ("weight", "bias") if callable(getattr(module, name, None))
-                ]
-            self._packed[id(module)] = [
-                Tensor.parameter(tuple(weight.shape), dtype_name(weight.dtype))
-                for weight in found
-                if weight is not None
-            ]
-        return self._packed[id(module)]
+    def _held_by(self, holder: object, weights: Callable[[], Sequence[torch.Tensor]]) -> list[Tensor]:
+        if holder not in self._parameters:
+            self._parameters[holder] = [Tensor.parameter(tuple(w.shape), dtype_name(w.dtype)) for w in weights()]
+        return self._parameters[holder]
+
+    def packed_weights(self, module: nn.Module, packs: Iterable[Any] = ()) -> list[Tensor]:
+        if is_quantized(module):
+            return self._held_by(("module", id(module)), partial(weights_of_module, module))
+        return [w for pack in packs for w in self._held_by(("pack", hash(pack)), partial(weights_of_pack, pack))]
 
     def idle_parameters(self, used: set[Tensor]) -> list[tuple[str, Tensor]]:
-        idle = []
-        seen = set()
+        owners: dict[Tensor, str] = {}
         for path, module in self._modules:
             for name, weight in module._parameters.items():
-                if weight is not None and id(weight) not in seen and not nn.parameter.is_lazy(weight):
-                    seen.add(id(weight))
-                    made_from = self.of(weight).tensor.parameters if id(weight) in self._owned else ()
-                    if not made_from or made_from[0] not in used:
-                        idle.append((path or name, Tensor.parameter(tuple(weight.shape), dtype_name(weight.dtype))))
-            if is_quantized(module):
-                idle += [(path, weight) for weight in self.packed_weights(module) if weight not in used]
-        return idle
-
-
-def is_quantized(module: nn.Module) -> bool:
-    return ".quantized." in type(module).__module__ or any(
-        ".quantized." in c.__module__ for c in type(module).__bases__
-    )
+                if weight is not None and not nn.parameter.is_lazy(weight):
+                    owners.setdefault(self._held_by(id(weight), partial(list, (weight,)))[0], path or name)
+            owners |= dict.fromkeys(self.packed_weights(module), path or "weight")
+        return [(owner, weight) for weight, owner in owners.items() if weight not in used]

@@ -225,7 +225,9 @@ def test_packed_weights_count_without_their_module():
 
     assert convcost.analyze(torch.jit.script(quantize_dynamic(nn.Sequential(nn.Linear(8, 5)))), ["1x8"]).params == 45
     x = torch.rand(1, 3, 8, 8)
-    prepared = quantize_fx.prepare_fx(Functional(None, w=(4, 3, 3, 3), b=(4,)).eval(), get_default_qconfig_mapping(), (x,))
+    prepared = quantize_fx.prepare_fx(
+        Functional(None, w=(4, 3, 3, 3), b=(4,)).eval(), get_default_qconfig_mapping(), (x,)
+    )
     prepared(x)
     report = convcost.analyze(quantize_fx.convert_fx(prepared), [x])
     assert (report.params, report.macs) == (108 + 4, 36 * 108)

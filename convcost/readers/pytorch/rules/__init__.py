@@ -1,0 +1,80 @@
+"""Which op each of torch's operators is."""
+
+import re
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+
+from convcost import ops
+from convcost.graph import Op, Tensor
+from convcost.ops.spatial import same_padding
+from convcost.readers.pytorch.operators import Operator
+from convcost.readers.pytorch.rules import elementwise, layout, products, spatial
+from convcost.readers.pytorch.rules.registry import (
+    RULES,
+    Call,
+    Rule,
+    Step,
+    between,
+    both_sides,
+    last_axes,
+    rule_for,
+    spatial_rank,
+    spread,
+)
+from convcost.readers.pytorch.values import dtype_name
+
+__all__ = ["Call", "Step", "elementwise", "find_rule", "layout", "products", "reads_values", "spatial"]
+
+
+# Known to hold no products. It is registered last, so that the rules above take what they can follow.
+@rule_for(
+    r"index_(put|add|copy|fill|reduce)|_index_put_impl|_unsafe_index_put|scatter(_add|_reduce)?|\w+_scatter|put|take"
+    r"|masked_select|nonzero(_static)?|_?unique\w*|repeat_interleave|searchsorted|bincount|histc|multinomial|one_hot"
+    r"|as_strided|unfold|diagonal|diag_embed|trace|col2im|max_unpool\dd|fractional_max_pool\dd|grid_sampler(_\dd)?"
+    r"|affine_grid_generator|_?embedding_bag\w*|embedding_renorm|_weight_norm\w*|renorm|resize|set|_pack_padded_sequence"
+    r"|\w+_loss(\dd)?(_forward)?|binary_cross_entropy\w*|_assert\w+|_local_scalar_dense|equal|allclose|exponential|random"
+    r"|rot90|block_diag|histogram|poisson|cauchy|log_normal|geometric|dist|_foreach_\w+|[a-z_]*[a-z]_copy"
+    r"|torchvision::(_?(ps_)?roi_(align|pool)|nms)"
+)
+def _free(call: Call) -> Step:
+    return call.step(ops.Opaque(call.name))
+
+
+def _uncounted(call: Call) -> Step:
+    namespace, name = call.operator.namespace, call.operator.name
+    return call.step(ops.Uncounted(name if namespace == "aten" else f"{namespace}::{name}"))
+
+
+@cache
+def _rule_of(operator: Operator) -> Rule | None:
+    name = operator.name if operator.namespace == "aten" else f"{operator.namespace}::{operator.name}"
+    rule = next((rule for pattern, rule in RULES if re.fullmatch(pattern, name)), None)
+    if operator.is_composite and rule in (None, _free):
+        return None
+    # In-place operators are not always tagged, but their plain twins are.
+    twin = getattr(getattr(torch.ops.aten, operator.name, None), operator.func._overloadname, None)
+    is_pointwise = operator.is_pointwise or torch.Tag.pointwise in getattr(twin, "tags", ())
+    if operator.namespace == "profiler":
+        return layout.same_values
+    return rule or (elementwise.pointwise if is_pointwise and operator.namespace in ("aten", "prims") else _uncounted)
+
+
+def find_rule(operator: Operator, arguments: dict[str, Any]) -> Rule | None:
+    """None: lower the operator, and record its parts."""
+    rule = _rule_of(operator)
+    return None if rule is products.einsum_rule and products.contraction(arguments) is None else rule
+
+
+_READS_VALUES = {"_local_scalar_dense", "equal", "allclose", "nonzero", "masked_select", "nms", "bincount"}
+_READS_VALUES |= {"_unique2", "unique_dim", "unique_consecutive", "repeat_interleave"}
+
+
+def reads_values(operator: Operator, tensors: Sequence[torch.Tensor]) -> bool:
+    """Whether what runs next, or its size, may depend on the values of `tensors`."""
+    return operator.name in _READS_VALUES or (
+        operator.name == "index" and any(t.dtype is torch.bool for t in tensors[1:])
+    )

@@ -181,9 +181,7 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     if params != report.params and not (is_packed or any(map(is_quantized, module.modules()))):
         mismatches.append(Mismatch("total", "parameters", report.params, params, "torch"))
     costly = sum(1 for layer in report.layers if layer.macs)
-    findings = [Finding("layers", f"the MACs of all {costly:,} that have any agree, module by module")] * (
-        not mismatches
-    )
+    findings = [Finding("layers", f"the MACs of all {costly:,} that have any are accounted for")] * (not mismatches)
     findings += [Finding("field", "not checked: only a spec has a probe build", None)] * bool(report.field.size)
     if not report.complete:
         findings.append(Finding("uncounted", f"{phrases.listed(report.uncounted)}: the MACs are a lower bound", False))

@@ -1,31 +1,16 @@
 """Which op each of torch's operators is."""
 
 import re
-from collections.abc import Callable, Sequence
-from fractions import Fraction
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from convcost import ops
-from convcost.graph import Op, Tensor
-from convcost.ops.spatial import same_padding
 from convcost.readers.pytorch.operators import Operator
 from convcost.readers.pytorch.rules import elementwise, layout, products, spatial
-from convcost.readers.pytorch.rules.registry import (
-    RULES,
-    Call,
-    Rule,
-    Step,
-    between,
-    both_sides,
-    last_axes,
-    rule_for,
-    spatial_rank,
-    spread,
-)
-from convcost.readers.pytorch.values import dtype_name
+from convcost.readers.pytorch.rules.registry import RULES, Call, Rule, Step, rule_for
 
 __all__ = ["Call", "Step", "elementwise", "find_rule", "layout", "products", "reads_values", "spatial"]
 

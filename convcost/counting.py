@@ -1,10 +1,9 @@
 """From a model and the caller's options to a report."""
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from convcost.collector import without_collection
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Graph
 from convcost.readers import Model, find_model
@@ -51,18 +50,6 @@ def make_options(
             raise ConvcostError("Latency needs numbers: --device cannot be combined with --symbolic.")
         profile = load_profile(device)
     return Options(make_request(inputs, batch, variables), until, dtype, profile, symbols)
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """A graph is many small objects that all stay alive, so collecting as it grows only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_graph(model: Model, options: Options) -> Graph:

@@ -22,11 +22,11 @@ def plain(value: Number) -> str:
 
 
 def _scaled(value: Number, base: int, units: Iterable[str]) -> str:
-    amount = Fraction(value)
+    amount = float(min(value, 10**30))
     for unit in units:
         amount /= base
         if abs(amount) < 999.95:
-            return f"{float(amount):.{2 if abs(amount) < 9.995 else 1}f}{unit}"
+            return f"{amount:.{2 if abs(amount) < 9.995 else 1}f}{unit}"
     from decimal import Decimal
 
     return f"{Decimal(int(value)):.2e}"
@@ -69,7 +69,7 @@ def share(part: Number, whole: Number) -> str:
         return "<1%"
     if 99 * whole < 100 * part < 100 * whole:
         return ">99%"
-    return f"{round(Fraction(100) * Fraction(part) / Fraction(whole))}%"
+    return f"{int((200 * part + whole) // (2 * whole))}%"
 
 
 def times(ratio: Number) -> str:

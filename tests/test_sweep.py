@@ -65,7 +65,9 @@ def test_cost_need_not_be_monotonic(spec):
     assert convcost.sweep(path, {"c": "1:19"}, {"params": 4}, maximize="c").to_dict()["best"]["vars"] == {"c": 10}
 
 
-@pytest.mark.parametrize("goals", ["size,macs", "size,C,macs", "min:size,params"])
+@pytest.mark.parametrize(
+    "goals", ["size,macs", "size,C,macs", "min:size,params", "min:C,size,macs", "size,C,macs,params"]
+)
 def test_the_pareto_front_is_what_nothing_beats(goals):
     vary = {"C": "1:6", "size": "1:6"}
 

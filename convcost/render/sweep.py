@@ -88,7 +88,7 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
     rows = []
     for design, record in zip(designs, sweep.records(designs)):
         totals = record["totals"]
-        cells = [show(value) for value in sweep.grid.variables(design).values()]
+        cells = [phrases.plain(value) if type(value) is float else show(value) for value in record["vars"].values()]
         cells += [phrases.short(totals["params"]), "≥" * (not record["complete"]) + phrases.short(totals["macs"])]
         cells += [
             _field(totals) + "+" * totals["receptive_field_global"],
@@ -112,8 +112,16 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
 
 
 def sheet(sweep: Sweep, view: View) -> Sheet:
-    variables, totals = sweep.variable_columns(sweep.kept), sweep.total_columns(sweep.kept)
-    totals["receptive_field"] = ["x".join(map(str, sizes or ())) for sizes in totals["receptive_field"]]
-    if len(sweep.kept) and not (complete := sweep.figures.arrays["complete"][sweep.kept]).all():
-        totals["complete"] = complete.tolist()
-    return Sheet([*variables, *totals], zip(*variables.values(), *totals.values()))
+    is_complete = not len(sweep.kept) or sweep.figures.arrays["complete"][sweep.kept].all()
+
+    def columns(designs: numpy.ndarray) -> list[tuple[str, list[Any]]]:
+        totals = sweep.total_columns(designs)
+        totals["receptive_field"] = ["x".join(map(str, sizes or ())) for sizes in totals["receptive_field"]]
+        if not is_complete:
+            totals["complete"] = sweep.figures.arrays["complete"][designs].tolist()
+        return [*sweep.variable_columns(designs).items(), *totals.items()]
+
+    # In batches, so that a million rows are never Python objects all at once.
+    batches = numpy.array_split(sweep.kept, len(sweep.kept) // 10_000 + 1)
+    rows = (row for batch in batches for row in zip(*(values for _, values in columns(batch))))
+    return Sheet([title for title, _ in columns(sweep.kept[:0])], rows)

@@ -15,7 +15,8 @@ from convcost import ops
 from convcost.graph import Graph, Node, Tensor, needed_for
 from convcost.runtime.layers import LINEAR_MODES, flat_padding, make_layer
 
-_MOST_WORK = 2 * 10**9  # elements that the backward passes may touch
+_MOST_ELEMENTS = 2 * 10**8  # in all its tensors
+_MOST_WORK = 10**9  # elements that the backward passes may touch
 
 
 class CannotProbe(Exception):
@@ -85,7 +86,8 @@ def _probe_axis(graph: Graph, nodes: tuple[Node, ...], target: Tensor, axis: int
         shape[axis] += int(extra * scale[tensor])
         return shape
 
-    if phases * sum(prod(grown(tensor)) for tensor in scale) > _MOST_WORK:
+    elements = sum(prod(grown(tensor)) for tensor in scale)
+    if elements > _MOST_ELEMENTS or phases * elements > _MOST_WORK:
         raise CannotProbe("the probe would be too large")
     leaves = [torch.ones(grown(source), requires_grad=True) for source in sources]
     values = dict(zip(sources, leaves))

@@ -1,6 +1,7 @@
 """What makes one design better than another."""
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy
@@ -64,9 +65,26 @@ def unbeaten(ranks: Sequence[numpy.ndarray]) -> numpy.ndarray:
     if len(ranks) == 2:  # sorted by the first goal, a point stays if it sets a record on the second
         kept[0] = True
         kept[1:] = points[1:, 1] < numpy.minimum.accumulate(points[:-1, 1])
+    elif len(ranks) == 3:
+        kept[:] = list(_off_the_staircase(points[:, 1:].tolist()))
     else:
         left = numpy.arange(len(points))
         while len(left):
             kept[left[0]] = True
             left = left[(points[left] < points[left[0]]).any(1)]
     return kept[of_design.reshape(-1)]
+
+
+def _off_the_staircase(points: list[list[int]]) -> Iterator[bool]:
+    """For each point of two goals, whether no earlier one is as good on both."""
+    xs: list[int] = []  # the best so far, with x rising and y falling
+    ys: list[int] = []
+    for x, y in points:
+        before = bisect_right(xs, x)
+        is_new = not before or ys[before - 1] > y
+        if is_new:
+            start = end = bisect_left(xs, x)
+            while end < len(ys) and ys[end] >= y:
+                end += 1
+            xs[start:end], ys[start:end] = [x], [y]
+        yield is_new

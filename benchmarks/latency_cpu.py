@@ -24,8 +24,14 @@ GROUPS = {
 }
 
 
+def measure(name):
+    return convcost.measure(f"torchvision:{name}", on="cpu", threads=1, seconds=0.3).models[0]
+
+
 def report(group, names, profile):
-    timings = [convcost.measure(f"torchvision:{name}", on="cpu", threads=1, seconds=1).models[0] for name in names]
+    # A shared machine has slow spells, so each network gets three turns, far apart, and its best median counts.
+    turns = [[measure(name) for name in names] for _ in range(3)]
+    timings = [min(each, key=lambda timing: timing.latency_ms) for each in zip(*turns)]
     measured = [timing.latency_ms for timing in timings]
     predicted = [convcost.analyze(f"torchvision:{name}", device=profile).latency_ms for name in names]
     for name, real, guess in zip(names, measured, predicted):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import count, pairwise
+from statistics import median
 from time import perf_counter
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from convcost.timings import Calibration
 _WARM_UPS = 2
 _RUNS = 5
 _HELD_OUT_EVERY = 5
+_SPELL = 8  # networks on each side: a few seconds
 _FEWEST_NETWORKS = 10
 
 
@@ -74,16 +76,37 @@ def time_layers(graph: Graph, clock: Clock) -> Sample:
 
 
 def fit_profile(profile: Profile, samples: Sequence[Sample]) -> Calibration:
-    held_out = samples[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
-    fitted = [sample for number, sample in enumerate(samples, 1) if number % _HELD_OUT_EVERY]
-    works, times, shares = [], [], []
-    for graph, milliseconds in fitted:
-        works += [work_of(layer.node, layer.macs, Setting(batch=graph.batch)) for layer in Report(graph).layers]
-        times += [max(time, 1e-4) for time in milliseconds]
-        shares += [time / sum(milliseconds) for time in milliseconds]
-    # A layer matters by its share of its network's time; the root keeps the short ones in the fit.
-    profile = profile._replace(nanoseconds=fit_prices(works, times, [share**0.5 for share in shares]))
-    predicted = [Report(graph, forecast=Forecast(profile, graph, True)).latency_ms for graph, _ in held_out]
-    measured = [sum(sample.milliseconds) for sample in held_out]
-    error = accuracy(predicted, measured, f"{len(held_out)} generated networks that were left out of the fit")
-    return Calibration(profile._replace(error=error), len(fitted), len(times))
+    reports = [Report(sample.graph) for sample in samples]
+    works = [[work_of(layer.node, layer.macs, Setting(batch=r.graph.batch)) for layer in r.layers] for r in reports]
+    held_out = range(_HELD_OUT_EVERY - 1, len(samples), _HELD_OUT_EVERY)
+    fitted = [number for number in range(len(samples)) if number not in held_out]
+
+    def fit(slowdowns: Sequence[float]) -> Profile:
+        layers = [(n, work, time) for n in fitted for work, time in zip(works[n], samples[n].milliseconds)]
+        totals = [sum(sample.milliseconds) for sample in samples]
+        times = [max(time, 1e-4) / slowdowns[n] for n, _, time in layers]
+        # A layer matters by its share of its network's time; the root keeps the short ones in the fit.
+        importance = [(time / totals[n]) ** 0.5 for n, _, time in layers]
+        return profile._replace(nanoseconds=fit_prices([work for _, work, _ in layers], times, importance))
+
+    def predict(prices: Profile, number: int) -> float:
+        forecast = Forecast(prices, reports[number].graph, batch_was_given=True)
+        return sum(forecast.time(layer).milliseconds for layer in reports[number].layers)
+
+    first = fit([1.0] * len(samples))
+    slowdowns = _slowdowns({n: sum(samples[n].milliseconds) / predict(first, n) for n in fitted}, len(samples))
+    final = fit(slowdowns)
+    measured = [sum(samples[n].milliseconds) / slowdowns[n] for n in held_out]
+    networks = f"{len(held_out)} generated networks that were left out of the fit"
+    error = accuracy([predict(final, n) for n in held_out], measured, networks)
+    return Calibration(final._replace(error=error), len(fitted), sum(len(works[n]) for n in fitted))
+
+
+def _slowdowns(ratios: dict[int, float], samples: int) -> list[float]:
+    """How much slower than at its quiet times the machine was for each sample, from its neighbours in time.
+
+    `ratios` are measured over predicted times. A shared machine has slow spells of many seconds.
+    """
+    around = [median(ratio for n, ratio in ratios.items() if abs(n - number) <= _SPELL) for number in range(samples)]
+    quiet = sorted(around)[samples // 5]
+    return [ratio / quiet for ratio in around]

@@ -9,6 +9,8 @@ from torch import nn
 
 import convcost
 from convcost.counting import make_options, share_options
+from convcost.latency.predict import Forecast
+from convcost.latency.profile import Profile
 from convcost.report import Report
 from convcost.runtime import calibrate, machine
 from convcost.runtime.measure import measure_models
@@ -87,6 +89,14 @@ def test_calibrate_keeps_to_its_time_and_writes_a_profile_that_predicts(monkeypa
     report = convcost.analyze("resnet18", device="mine.json")
     assert report.latency_ms == pytest.approx(sum(made_up_sample(report.graph).milliseconds), rel=0.05)
     assert "left out of the fit" in " ".join(str(result).split()) and result.profile.error.median < 0.05
+
+
+def test_a_slow_spell_of_the_machine_does_not_move_the_prices():
+    steady = [made_up_sample(sample_network(seed, 1)) for seed in range(50)]
+    disturbed = steady[:18] + [each._replace(milliseconds=[1.5 * t for t in each.milliseconds]) for each in steady[18:]]
+    profile = calibrate.fit_profile(Profile("mine", "", "float32", batch=(1, 1, 1)), disturbed).profile
+    report = Report(steady[0].graph, forecast=Forecast(profile, steady[0].graph, True))
+    assert report.latency_ms == pytest.approx(sum(steady[0].milliseconds), rel=0.05)
 
 
 def test_too_little_time_is_an_error(monkeypatch):

@@ -53,6 +53,7 @@ class Field(NamedTuple):
     # A concat of unlike branches: its axis and each part's length and field, for a later slice to pick from.
     parts: "tuple[int, tuple[tuple[Number, Field], ...]] | None" = None
     uneven: bool = False  # channels still differ in field, but which is which is no longer known
+    grain: Number = 1  # after a shuffle: it takes this many neighbouring channels to hold every branch
 
     @classmethod
     def of_input(cls, number: int, shape: Shape, spatial_axes: Sequence[int]) -> "Field":

@@ -50,7 +50,15 @@ class Shuffle(Op):
     def field(self, node: Node, fields: Sequence[Field]) -> Field:
         if fields[0].touches((1,)):
             raise Unfollowable
-        return fields[0] if surely(self.groups == 1) else fields[0].evened()
+        field, channels = fields[0], node.outputs[0].shape[1]
+        if surely(self.groups == 1):
+            return field
+        # Where each branch is one group, any few neighbouring channels then hold them all.
+        lengths = [length for length, part in field.parts[1] if not part.uneven] if field.parts else []
+        is_interleaved = surely(len(lengths) == self.groups) and all(
+            surely(n * self.groups == channels) for n in lengths
+        )
+        return field.evened()._replace(grain=self.groups) if is_interleaved else field.with_tracks(field.tracks)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +78,8 @@ class Slice(Op):
                 field = _shifted(field, axis, Sliding(1, step, -start), old, new, node)
             elif field.parts and field.parts[0] == axis and step == 1:
                 field = _parts_between(field.parts[1], start, start + new[axis], axis, new)
+            elif surely(new[axis] < field.grain):
+                field = field._replace(exact=False)
             elif not surely(old[axis] == new[axis]):
                 field = field.of_some_channels()
         return field

@@ -68,6 +68,16 @@ def test_a_slice_of_a_concat_has_only_its_own_branchs_field(spec):
     assert field(spec(*steps)) == {"size": [3, 3], "stride": [1, 1], "global": False, "exact": True}
 
 
+@pytest.mark.parametrize(("width", "stop", "is_exact"), [(4, 4, True), (4, 1, False), (12, 4, False)])
+def test_a_slice_after_a_shuffle_is_exact_only_if_it_holds_every_branch(spec, width, stop, is_exact):
+    steps = (
+        f"a: conv({width}, 3, padding=1)",
+        "b: input -> conv(4, 7, padding=3)",
+        f"concat(a, b) -> shuffle(2) -> slice(0, {stop})",
+    )
+    assert field(spec(*steps)) == {"size": [7, 7], "stride": [1, 1], "global": False, "exact": is_exact}
+
+
 def test_a_reshape_that_mixes_the_axes_loses_the_field(spec):
     report = convcost.analyze(spec("reshape(3, 16x64) -> conv(4, 3) -> global_avgpool"))
     assert report.totals()["receptive_field"] is None

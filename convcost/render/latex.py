@@ -81,9 +81,9 @@ def _float(table: Table, widths: dict[int, int], caption: str) -> str:
     def line(texts: Sequence[str]) -> str:
         return " & ".join(escape(texts[number]) for number in widths) + r" \\"
 
-    lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}"]
+    lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
     lines += [rf"\caption{{{escape(caption)}}}\smallskip"] * bool(caption)
-    lines += [rf"\begin{{tabular}}{{{''.join(map(column, widths))}}}", r"\toprule"]
+    lines += [rf"\begin{{tabular}}{{@{{}}{''.join(map(column, widths))}@{{}}}}", r"\toprule"]
     lines += [line([each.title for each in table.columns]), r"\midrule"]
     for row in table.rows:
         lines += [*[r"\midrule"] * row.is_total, line([cell.text for cell in row.as_cells()])]

@@ -39,9 +39,13 @@ class Comparison(Result):
 
     @cached_property
     def rows(self) -> list[Row]:
-        return self.rows_at(self.depth)
+        return self._line_up(self.depth)
 
     def rows_at(self, depth: int | None) -> list[Row]:
+        """The rows for a view, which may ask for a depth of its own."""
+        return self.rows if depth in (None, self.depth) else self._line_up(depth)
+
+    def _line_up(self, depth: int | None) -> list[Row]:
         """The blocks that line up, with those between them. Empty if the models have none in common."""
         first, *others = [
             at_depth(report.layers, depth) if depth else main_blocks(report.blocks) for report in self.models

@@ -72,6 +72,10 @@ def share(part: Number, whole: Number) -> str:
     return f"{int((200 * part + whole) // (2 * whole))}%"
 
 
+def share_in_words(part: Number, whole: Number) -> str:
+    return share(part, whole).replace("<", "under ").replace(">", "over ") if part else "none"
+
+
 def times(ratio: Number) -> str:
     return f"{float(ratio):.{2 if ratio < 9.995 else 1}f}x" if ratio < 1000 else f"{round(ratio):,}x"
 

@@ -87,10 +87,6 @@ class Forecast:
         kind = "a lower bound" if self.is_lower_bound else "predicted"
         return f"{kind}, {self._unit()}, on {self.profile.name} ({self.profile.holds_for()})"
 
-    def describe(self, milliseconds: float, is_complete: bool) -> str:
-        bound = "at least " * (self.is_lower_bound or not is_complete)
-        return f"{bound}{phrases.duration(milliseconds)}, {self.conditions()}"
-
     def to_dict(self) -> dict[str, Any]:
         return self.profile.summary() | {"per_image": self.is_per_image, "at_batch": self.batch}
 

@@ -79,7 +79,8 @@ def totals(report: Report) -> list[tuple[str, str]]:
         ("Peak memory", peak + where),
     ]
     if report.forecast:
-        lines.append(("Latency", report.forecast.describe(report.latency_ms, report.complete)))
+        time = "at least " * words.time_is_bound(report) + phrases.duration(report.latency_ms)
+        lines.append(("Latency", f"{time}, {report.forecast.conditions()}"))
     return lines
 
 

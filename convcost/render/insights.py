@@ -5,8 +5,9 @@ from collections import Counter
 from convcost import phrases
 from convcost.analysis.blocks import main_blocks
 from convcost.analysis.layers import UNUSED, Layer
-from convcost.dims import Number, is_plain
+from convcost.dims import is_plain
 from convcost.ops import Attention, Conv, MatMul
+from convcost.phrases import share_in_words
 from convcost.report import Report
 
 
@@ -23,10 +24,6 @@ def family(layer: Layer) -> str:
     return "attention layer" if isinstance(op, Attention) else "recurrent layer" if layer.macs else ""
 
 
-def _share(part: Number, whole: Number) -> str:
-    return phrases.share(part, whole).replace("<", "under ").replace(">", "over ") if part else "none"
-
-
 def insights(report: Report) -> list[str]:
     if not is_plain(report.params, report.macs) or not report.macs:
         return []
@@ -34,7 +31,9 @@ def insights(report: Report) -> list[str]:
     blocks = main_blocks(report.blocks)
     dearest = max(blocks, key=lambda block: block.macs)
     if len(blocks) > 2 and dearest.macs > max(block.macs for block in blocks if block is not dearest):
-        sentences.append(f"The dearest block is {dearest.name}, with {_share(dearest.macs, report.macs)} of the MACs.")
+        sentences.append(
+            f"The dearest block is {dearest.name}, with {share_in_words(dearest.macs, report.macs)} of the MACs."
+        )
     if idle := sum(layer.params for layer in report.layers if layer.node.op is UNUSED):
         sentences.append(f"{phrases.exact(idle)} of the parameters did not run.")
     return sentences
@@ -56,8 +55,6 @@ def _by_family(report: Report) -> list[str]:
     for name in dict.fromkeys([params.most_common(1)[0][0], macs.most_common(1)[0][0]]):
         other = "spatial " * (name == "convolution" and any(each.endswith(" convolution") for each in counts))
         subject = f"{other}{name} holds" if counts[name] == 1 else f"{phrases.counted(counts[name], other + name)} hold"
-        sentences.append(
-            f"The {subject} {_share(params[name], report.params)} of the parameters ({phrases.exact(params[name])}) "
-            f"and {_share(macs[name], report.macs)} of the MACs."
-        )
+        weights = f"{share_in_words(params[name], report.params)} of the parameters ({phrases.exact(params[name])})"
+        sentences.append(f"The {subject} {weights} and {share_in_words(macs[name], report.macs)} of the MACs.")
     return sentences

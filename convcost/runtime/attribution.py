@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
+from convcost.readers.pytorch.scopes import users_path
+
 
 class Attribution(NamedTuple):
     amounts: dict[str, Any]  # by module, without the modules that it calls
@@ -40,9 +42,7 @@ def attributing(modules: Sequence[tuple[str, nn.Module]], read: Callable[[], Any
     with ExitStack() as hooks:
         for path, module in modules:
             if not isinstance(module, torch.jit.ScriptModule):
-                hooks.enter_context(
-                    module.register_forward_pre_hook(entering(path.replace("._orig_mod", "")), prepend=True)
-                )
+                hooks.enter_context(module.register_forward_pre_hook(entering(users_path(path)), prepend=True))
                 hooks.enter_context(module.register_forward_hook(leave))
         seen = read()
         yield result

@@ -106,13 +106,12 @@ class Recorder(TorchDispatchMode):
     def _flag_what_was_missed(self, inputs: list[Port], outputs: list[Port]) -> tuple[str, ...]:
         if self.scopes.ran_in_another_thread:
             self._keep("", Uncounted("another thread"), (), (Tensor(()),))
-        cut_off = [number for number, port in enumerate(outputs) if port.tensor.is_constant]
-        if not inputs or not cut_off or len(cut_off) < len(outputs):
+        if not (inputs and outputs and all(port.tensor.is_constant for port in outputs)):
             return ()
-        for number in cut_off:
-            result = Tensor(outputs[number].tensor.shape, outputs[number].tensor.dtype)
+        for number, output in enumerate(outputs):
+            result = Tensor(output.tensor.shape, output.tensor.dtype)
             self._keep("", Opaque("untraced"), tuple(port.tensor for port in inputs), (result,))
-            outputs[number] = outputs[number]._replace(tensor=result)
+            outputs[number] = output._replace(tensor=result)
         return ("The data leaves torch on its way to the output, so the field is unknown and memory a lower bound.",)
 
     def _add(self, origin: str, step: Step, written: Sequence[torch.Tensor] = (), may_alias: bool = False) -> None:

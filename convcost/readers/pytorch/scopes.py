@@ -11,6 +11,11 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 from convcost.readers.naming import Place, name_nodes
 
 
+def users_path(path: str) -> str:
+    """A module's path without the wrapper that torch.compile puts in it."""
+    return path.replace("._orig_mod", "")
+
+
 class Scope:
     """One call of one module."""
 
@@ -24,7 +29,7 @@ class Scope:
 
 class Scopes:
     def __init__(self, modules: Sequence[tuple[str, nn.Module]]) -> None:
-        self.paths = {id(module): path.replace("._orig_mod", "") for path, module in modules}
+        self.paths = {id(module): users_path(path) for path, module in modules}
         self.stack = [Scope(modules[0][1], "")]
         self._thread = threading.get_ident()
         self.ran_in_another_thread = False  # where operators are not recorded

@@ -23,10 +23,13 @@ def page(comparison: Comparison, view: View) -> Page:
     batches = phrases.listed(dict.fromkeys(words.batch(report.graph) for report in reports))
     subject = "Both" if len(reports) == 2 else "All"
     detail = "{} map {} to {}, {}.".format(subject, *next(iter(maps)), batches) if len(maps) == 1 else f"At {batches}."
-    parts: Page = [Heading(" vs ".join(comparison.names), detail), _totals_table(comparison, len(maps) > 1)]
+    inputs = {given for given, _ in maps}
+    if len(inputs) == 1 < len(maps):
+        detail = f"{subject} take {next(iter(inputs))}, {batches}."
+    parts: Page = [Heading(" vs ".join(comparison.names), detail), _totals_table(comparison, len(inputs) > 1)]
     parts += [Note(_verdict(comparison, number)) for number in range(1, len(reports))]
     parts += [Note(f"{r.model}: {text}", "warn") for r in reports for text in words.caveats(r)]
-    rows = comparison.rows if view.depth is None else comparison.rows_at(view.depth)
+    rows = comparison.rows_at(view.depth)
     is_capped = view.depth is None and comparison.depth is None
     if view.brief and is_capped and len(reports) > 2:
         rows = []
@@ -44,7 +47,7 @@ def page(comparison: Comparison, view: View) -> Page:
     return parts
 
 
-def _totals_table(comparison: Comparison, shapes_differ: bool) -> Table:
+def _totals_table(comparison: Comparison, inputs_differ: bool) -> Table:
     reports = comparison.models
     shown: dict[str, Callable[[Report], Cell | str]] = {
         "input": lambda r: words.ports(r.graph.inputs, r.graph),
@@ -55,7 +58,7 @@ def _totals_table(comparison: Comparison, shapes_differ: bool) -> Table:
         "peak memory": lambda r: phrases.byte_size(r.peak_memory_bytes),
         "latency": lambda r: "≥" * words.time_is_bound(r) + phrases.duration(r.latency_ms),
     }
-    if not shapes_differ:
+    if not inputs_differ:
         del shown["input"]
     if len({str(shown["output"](report)) for report in reports}) == 1:
         del shown["output"]
@@ -64,7 +67,7 @@ def _totals_table(comparison: Comparison, shapes_differ: bool) -> Table:
     if not all(is_plain(report.peak_memory_bytes) for report in reports):
         del shown["peak memory"]
     rows = [Row([name, *(cell(r) for cell in shown.values())]) for name, r in zip(comparison.names, reports)]
-    return Table([names_column("model"), *map(Column, shown)], rows)
+    return Table([names_column("model", 20), *map(Column, shown)], rows)
 
 
 def _difference(before: Number, after: Number, noun: str) -> str:
@@ -82,7 +85,7 @@ def _difference(before: Number, after: Number, noun: str) -> str:
     )
     if factor >= 2:
         return f"{phrases.times(factor)} {direction} {noun}" + "".join(f" ({each})" for each in simple)
-    percent = phrases.share(abs(ratio - 1), 1).replace("<", "under ").replace(">", "over ")
+    percent = phrases.share_in_words(abs(ratio - 1), 1)
     return f"{percent} {direction} {noun} ({', '.join([phrases.times(factor), *simple])})"
 
 
@@ -179,7 +182,7 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
             exported(r.peak_memory_bytes),
             *([r.latency_ms, r.forecast.conditions()] if r.forecast else []),
         ]
-    for row in comparison.rows if view.depth is None else comparison.rows_at(view.depth):
+    for row in comparison.rows_at(view.depth):
         for name, b in zip(comparison.names, row.blocks):
             if b:
                 rows.append(

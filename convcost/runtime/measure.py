@@ -14,7 +14,7 @@ from convcost.errors import ConvcostError
 from convcost.readers import Model
 from convcost.readers.pytorch import trace
 from convcost.readers.pytorch.failures import USER_ERRORS, explain
-from convcost.readers.pytorch.guard import isolated, left_as_found
+from convcost.readers.pytorch.guard import isolated, keeping_buffers, left_as_found
 from convcost.readers.pytorch.inputs import Arguments, make_arguments
 from convcost.readers.request import Input
 from convcost.report import Report
@@ -49,6 +49,8 @@ def measure_models(
     with isolated(), using_threads(threads) as threads, ExitStack() as undo:
         contenders = [_prepare(model, options, device) for model, options in models]
         named = [undo.enter_context(left_as_found(each.module, fused=True)) for each in contenders]
+        for each in contenders:
+            undo.enter_context(keeping_buffers(each.module))
         undo.enter_context(torch.no_grad())
         runs = _interleave(contenders, seconds * len(contenders), clock, progress)
         timings = [

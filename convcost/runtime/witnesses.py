@@ -10,9 +10,10 @@ from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from convcost.readers.pytorch.guard import isolated, left_as_found
+from convcost.readers.pytorch.guard import isolated, keeping_buffers, left_as_found
 from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.operators import tensors_in
+from convcost.readers.pytorch.scopes import users_path
 from convcost.runtime.attribution import Attribution, attributing
 
 # fvcore's names for operators whose count is multiply-adds. Its others are norms, pooling and interpolation.
@@ -27,6 +28,7 @@ def count_with_torch(module: nn.Module, arguments: Arguments) -> Attribution:
     with (
         isolated(),
         left_as_found(module) as modules,
+        keeping_buffers(module),
         torch.no_grad(),
         # The fused CPU kernels of attention and LSTM are unknown to the counter; their plain forms are not.
         sdpa_kernel(SDPBackend.MATH),
@@ -61,7 +63,7 @@ def _no_logging() -> Iterator[None]:
 
 
 def count_with_fvcore(module: nn.Module, arguments: Arguments) -> FvcoreCount:
-    with isolated(), _no_logging(), left_as_found(module), torch.no_grad():
+    with isolated(), _no_logging(), left_as_found(module), keeping_buffers(module), torch.no_grad():
         from fvcore.nn import FlopCountAnalysis
 
         inputs = tuple(tensors_in([*arguments.ordered, *arguments.named.values()]))
@@ -71,4 +73,4 @@ def count_with_fvcore(module: nn.Module, arguments: Arguments) -> FvcoreCount:
     for name, counts in inclusive.items():
         if name and "." in name:
             own[name.rpartition(".")[0]].subtract({op: round(count) for op, count in counts.items()})
-    return {name.partition(".")[2].replace("._orig_mod", ""): counts for name, counts in own.items() if name}
+    return {users_path(name.partition(".")[2]): counts for name, counts in own.items() if name}

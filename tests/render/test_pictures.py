@@ -98,3 +98,9 @@ def test_models_with_little_to_draw(cli, spec, steps):
 def test_a_sweep_where_nothing_fits_or_is_valid(cli):
     cli("sweep", "lenet5", "--vary", "size=1,2", "-o", "report.html", code=1)
     assert "invalid" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("command", [["compare", "lenet5", "alexnet"], ["sweep", "lenet5", "--vary", "size=32,40"]])
+def test_a_figure_says_what_its_times_hold_for(cli, write, command):
+    write('{"macs_per_second": "1G", "bytes_per_second": "1GB"}', "chip.json")
+    assert "Latency is a lower bound" in cli(*command, "--device", "chip.json", "--format", "svg").stdout

@@ -1,5 +1,6 @@
 import copy
 import json
+from functools import partial
 
 import pytest
 import torch
@@ -99,3 +100,16 @@ def test_a_built_network_trains_and_can_be_copied():
     network(torch.rand(2, 3, 32, 32)).sum().backward()
     assert all(weight.grad is not None for weight in network.parameters())
     assert "layer1.0.main.conv_bn.conv.weight" in copy.deepcopy(network).state_dict()
+
+
+@pytest.mark.parametrize("run", [convcost.verify, partial(convcost.measure, seconds=0.001)])
+def test_real_runs_leave_buffers_as_they_were(run):
+    class Counting(nn.Linear):
+        def forward(self, x):
+            self.steps += 1
+            return super().forward(x)
+
+    net = Counting(3, 2)
+    net.register_buffer("steps", torch.zeros(1))
+    run(net, inputs=[(1, 3)])
+    assert net.steps == 0

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from convcost.readers.pytorch.guard import put_back
 from convcost.readers.pytorch.operators import Operator
 from convcost.readers.pytorch.shortcuts import run_on_meta
 
@@ -52,8 +53,7 @@ class Executor:
         return _in_place(result, written) if written else result
 
     def undo_writes(self) -> None:
-        for tensor, contents in reversed(self._overwritten):
-            (tensor if tensor.shape == contents.shape else tensor.resize_(contents.shape)).copy_(contents)
+        put_back(reversed(self._overwritten))
 
     def _is_bookkeeping(self, operator: Operator, tensors: Sequence[torch.Tensor]) -> bool:
         """Work on real constants that is cheap, and whose values the model may read."""

@@ -63,6 +63,24 @@ def left_as_found(model: nn.Module, fused: bool = False) -> Iterator[list[tuple[
         yield modules
 
 
+@contextmanager
+def keeping_buffers(model: nn.Module) -> Iterator[None]:
+    """For a run that is not recorded, where nothing else sees a write in place."""
+    saved = [
+        (buffer, buffer.clone()) for buffer in model.buffers() if not buffer.is_meta and buffer.layout is torch.strided
+    ]
+    try:
+        yield
+    finally:
+        with torch.inference_mode():
+            put_back((buffer, contents) for buffer, contents in saved if not torch.equal(buffer, contents))
+
+
+def put_back(saved: Iterable[tuple[torch.Tensor, torch.Tensor]]) -> None:
+    for tensor, contents in saved:
+        (tensor if tensor.shape == contents.shape else tensor.resize_(contents.shape)).copy_(contents)
+
+
 def _containers(values: Iterable[Any], depth: int = 3) -> Iterator[Any]:
     for value in values:
         if isinstance(value, SimpleNamespace) or (

@@ -1,6 +1,7 @@
 """The charts. Each serves both the HTML report and a figure file."""
 
 from collections.abc import Callable, Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy
@@ -12,6 +13,8 @@ from convcost import phrases
 from convcost.analysis.blocks import at_depth, in_runs, main_blocks
 from convcost.analysis.layers import UNUSED
 from convcost.limits import METRICS
+from convcost.phrases import printable
+from convcost.render import words
 from convcost.render.pictures.style import BLUE, FAINT, INK, ORANGE, VERMILION, WIDTH, label, new_chart
 from convcost.report import Report
 
@@ -44,6 +47,11 @@ def _bars(axes: Axes, names: Sequence[str], series: dict[str, tuple[list[float],
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.set_xlim(0, 1.3 * max(max(lengths, default=0) for lengths, _ in series.values()) or 1)
     axes.tick_params(left=False)
+
+
+def _conditions(report: Report) -> str:
+    """A figure travels alone, so it says what its times hold for."""
+    return "\n" + fill(printable(f"Latency is {report.forecast.conditions()}"), 70) if report.forecast else ""
 
 
 def _legend(figure: Figure, axes: Axes) -> None:
@@ -147,16 +155,19 @@ def roofline(report: Report) -> Figure | None:
 def totals(comparison: "Comparison") -> Figure:
     reports = comparison.models
     metrics = [METRICS[name] for name in ("params", "macs", "peak_memory", *["latency"] * bool(reports[0].forecast))]
-    figure = Figure((WIDTH, 0.25 + len(metrics) * (0.45 + 0.24 * len(reports))), layout="constrained")
+    figure = Figure(
+        (WIDTH, 0.25 + 0.45 * (len(metrics) > 3) + len(metrics) * (0.45 + 0.24 * len(reports))), layout="constrained"
+    )
     for axes, metric in zip(figure.subplots(len(metrics)), metrics):
         values = [metric.of(report) for report in reports]
-        texts = ["≥" * (not r.complete and metric.name != "params") + metric.short(v) for r, v in zip(reports, values)]
+        bounds = [words.time_is_bound(r) if metric.name == "latency" else not r.complete for r in reports]
+        texts = ["≥" * (bound and metric.name != "params") + metric.short(v) for bound, v in zip(bounds, values)]
         _bars(axes, comparison.names, {"": (list(map(float, values)), texts)})
         axes.set_title(metric.label, loc="left", fontweight="bold")
         axes.set_xticks([])
         axes.spines["bottom"].set_visible(False)
     inputs = dict.fromkeys(phrases.shape(port.tensor.shape) for report in reports for port in report.graph.inputs)
-    figure.supxlabel(f"input {phrases.listed(inputs, 3)}", fontsize=9)
+    figure.supxlabel(f"input {phrases.listed(inputs, 3)}{_conditions(reports[0])}", fontsize=8)
     return figure
 
 
@@ -203,6 +214,8 @@ def designs(sweep: "Sweep") -> Figure:
         _describe_axis(sweep, goal, axis, draw)
     limits = ", ".join(limit.describe() for limit in sweep.limits)
     axes.set_title(label(sweep.model, 40) + f"\n{label(limits, 56)}" * bool(limits), loc="left")
+    if sweep.example and sweep.example.forecast:
+        figure.suptitle(_conditions(sweep.example).strip(), fontsize=8)
     axes.grid()
     _legend(figure, axes)
     return figure

@@ -116,7 +116,7 @@ def torch():
     from torch.utils.flop_counter import FlopCounterMode
 
     import convcost
-    from convcost.readers.pytorch.execution import forget_shapes
+    from convcost.readers.pytorch.shapes import forget_shapes
 
     table("analyze, in process", "First time", "Again", "FlopCounterMode, meta", "fvcore")
     ratios = []

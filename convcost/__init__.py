@@ -2,6 +2,7 @@
 
 from convcost.api import analyze, assert_within, build, calibrate, check, compare, list_builtins, measure, sweep, verify
 from convcost.errors import ConvcostError
+from convcost.own_ops import register_macs
 from convcost.report import Report
 
 __version__ = "0.1.0"
@@ -16,6 +17,7 @@ __all__ = [
     "compare",
     "list_builtins",
     "measure",
+    "register_macs",
     "sweep",
     "verify",
 ]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from convcost.collector import without_collection
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Graph
 from convcost.readers import Model, find_model
@@ -71,8 +70,7 @@ def read_graph(model: Model, options: Options) -> Graph:
 
 
 def count(model: Model, options: Options) -> Report:
-    with without_collection():
-        return report_on(read_graph(model, options), options)
+    return report_on(read_graph(model, options), options)
 
 
 def report_on(graph: Graph, options: Options) -> Report:

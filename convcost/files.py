@@ -24,6 +24,18 @@ def read_text(path: Path, limit: int = 10**6) -> str:
         raise ConvcostError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
 
 
+def read_start(path: Path) -> bytes:
+    """The first bytes of a model file, which say what it is."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(64)
+    except OSError as error:
+        raise ConvcostError(f"Cannot read {path}: {error.strerror}.") from None
+    if start.startswith(b"version https://git-lfs"):
+        raise ConvcostError(f"{path} is a Git LFS pointer, not the model. Fetch it with: git lfs pull")
+    return start
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step, so that a failure leaves the old file whole."""
     data = content.encode() if isinstance(content, str) else content

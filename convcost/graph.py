@@ -28,7 +28,7 @@ class Tensor:
     tensors that it was made from: itself if it is one, none if it is a buffer.
     """
 
-    __slots__ = ("base", "dtype", "is_constant", "parameters", "shape")
+    __slots__ = ("base", "dtype", "is_constant", "parameters", "shape", "stored")
 
     def __init__(self, shape: Shape, dtype: str = "float32", view_of: "Tensor | None" = None) -> None:
         self.shape = shape
@@ -36,6 +36,7 @@ class Tensor:
         self.base: Tensor | None = view_of and view_of.storage
         self.is_constant = False
         self.parameters: tuple[Tensor, ...] = ()
+        self.stored: int | None = None  # of a sparse tensor: the entries that it keeps
 
     @classmethod
     def constant(cls, shape: Shape, dtype: str = "float32", made_from: Iterable["Tensor"] = ()) -> "Tensor":
@@ -60,10 +61,18 @@ class Tensor:
     def elements(self) -> Number:
         return prod(self.shape)
 
+    @property
+    def entries(self) -> Number:
+        return prod(self.shape) if self.stored is None else self.stored
+
+    @property
+    def real_numbers(self) -> Number:
+        return 2 * self.entries if self.dtype.startswith("complex") else self.entries
+
     def size_in_bytes(self, float_dtype: str | None = None) -> Number:
         """With `float_dtype`, floats are stored as that; indices and masks keep their own type."""
         bits = BITS[float_dtype if float_dtype and "float" in self.dtype else self.dtype]
-        return self.elements * (bits // 8) if bits >= 8 else (self.elements * bits + 7) // 8
+        return self.entries * (bits // 8) if bits >= 8 else (self.entries * bits + 7) // 8
 
 
 class Products(NamedTuple):
@@ -76,6 +85,12 @@ class Products(NamedTuple):
     @property
     def total(self) -> Number:
         return prod(self.positions) * prod(self.each)
+
+
+def real_products(left: Tensor, right: Tensor) -> Shape:
+    """The extra factor, if any: a product of two complex numbers is four real ones."""
+    complex_operands = left.dtype.startswith("complex") + right.dtype.startswith("complex")
+    return (2**complex_operands,) if complex_operands else ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,6 @@ from convcost.analysis.blocks import Block, top_blocks
 from convcost.analysis.layers import Layer, count_layers
 from convcost.analysis.memory import live_bytes
 from convcost.analysis.receptive_field import ReceptiveField, receptive_fields
-from convcost.collector import without_collection
 from convcost.dims import Number, exported, is_plain, largest
 from convcost.graph import Graph
 from convcost.ops import Uncounted
@@ -106,7 +105,6 @@ class Report(Result):
         }
         return totals | ({"latency_ms": exported(self.latency_ms)} if self.forecast else {})
 
-    @without_collection()
     def to_dict(self) -> dict[str, Any]:
         ports = [
             {"name": port.name, "shape": [exported(size) for size in port.tensor.shape]}

@@ -1,5 +1,6 @@
 """The outcome of holding our counts against other counters."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from convcost.report import Report
@@ -34,10 +35,15 @@ class Verdict(NamedTuple):
     tallies: list[Tally]
     findings: list[Finding]
     mismatches: list[Mismatch]
+    unconfirmed: Sequence[str] = ()  # the layers that no witness could count
 
     @property
     def passed(self) -> bool:
-        return not self.mismatches and all(finding.passed is not False for finding in self.findings)
+        return not (self.mismatches or self.unconfirmed) and all(each.passed is not False for each in self.findings)
+
+    @property
+    def has_every_witness(self) -> bool:
+        return all(tally.total is not None for tally in self.tallies)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -47,6 +53,7 @@ class Verdict(NamedTuple):
             "witnesses": [tally._asdict() for tally in self.tallies],
             "findings": [finding._asdict() for finding in self.findings],
             "mismatches": [mismatch._asdict() for mismatch in self.mismatches],
+            "unconfirmed": list(self.unconfirmed),
         }
 
 

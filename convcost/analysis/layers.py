@@ -74,7 +74,7 @@ def count_layers(graph: Graph, fields: list[ReceptiveField], live_bytes: list[Nu
                     seen.add(parameter)
                     new.append(parameter)
         macs = sum([products.total for products in node.op.products(node)])
-        params = sum([parameter.elements for parameter in new])
+        params = sum([parameter.real_numbers for parameter in new])
         layers.append(Layer(node, tuple(new), params, macs, node.op.activations(node), field, live))
     return layers + _idle_layers(graph)
 
@@ -88,7 +88,7 @@ def _idle_layers(graph: Graph) -> list[Layer]:
         Layer(
             Node(names.claim(owner), UNUSED, (), ()),
             tuple(own),
-            sum(p.elements for p in own),
+            sum(p.real_numbers for p in own),
             0,
             0,
             ReceptiveField(),

@@ -50,9 +50,9 @@ def main() -> None:
     A MODEL is one of:
       vgg16                  a built-in spec (see `convcost list`)
       net.yaml, -            a spec file, or standard input
-      torchvision:resnet50   a library model; also timm:NAME
+      torchvision:resnet50   a library model; also timm:, hf: and ultralytics:
       net.py:make            a class, factory or instance in your code
-      net.onnx               an ONNX file
+      net.onnx, net.pt2      an ONNX file, or a program that torch saved
       MODEL@width=0.5        the same, with variables set
 
     \b

@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output
+from convcost.cli.output import Output, models_kept_quiet
 
 
 @click.command("check")
@@ -27,4 +27,7 @@ def command(model: str | None, format: str | None, output: str | None, **given: 
       convcost check --update
       convcost check --format markdown >> "$GITHUB_STEP_SUMMARY"
     """
-    Output("check", format, output, (model, given["config"], "convcost-baseline.json")).show(api.check(model, **given))
+    destination = Output("check", format, output, (model, given["config"], "convcost-baseline.json"))
+    with models_kept_quiet():
+        result = api.check(model, **given)
+    destination.show(result)

@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output
+from convcost.cli.output import Output, models_kept_quiet
 
 
 @click.command("compare")
@@ -27,6 +27,7 @@ def command(
       convcost compare conv5x5 two-3x3 --symbolic C
       convcost compare resnet50 resnet50@width=32 --format markdown
     """
-    Output("compare", format, output, (*models, given["device"])).show(
-        api.compare(*models, depth=depth, **given), depth, explain
-    )
+    destination = Output("compare", format, output, (*models, given["device"]))
+    with models_kept_quiet():
+        comparison = api.compare(*models, depth=depth, **given)
+    destination.show(comparison, depth, explain)

@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output
+from convcost.cli.output import Output, models_kept_quiet
 
 
 @click.command("count")
@@ -26,4 +26,7 @@ def command(model: str, depth: int | None, explain: bool, format: str | None, ou
       convcost count resnet50 --symbolic width
       convcost count mobilenet_v2@width=0.5 --dtype int8 --format json
     """
-    Output("count", format, output, (model, given["device"])).show(api.analyze(model, **given), depth, explain)
+    destination = Output("count", format, output, (model, given["device"]))
+    with models_kept_quiet():
+        report = api.analyze(model, **given)
+    destination.show(report, depth, explain)

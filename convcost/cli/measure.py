@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output, progress_bar
+from convcost.cli.output import Output, models_kept_quiet, progress_bar
 
 
 @click.command("measure")
@@ -28,6 +28,6 @@ def command(models: tuple[str, ...], format: str | None, output: str | None, **g
       convcost measure torchvision:resnet50 --batch 8 --format json
     """
     destination = Output("measure", format, output, models)
-    with progress_bar("Measuring") as progress:
+    with models_kept_quiet(), progress_bar("Measuring") as progress:
         result = api.measure(*models, progress=progress, **given)
     destination.show(result)

@@ -3,8 +3,9 @@
 import os
 import shutil
 import sys
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from convcost.errors import ConvcostError
@@ -68,6 +69,13 @@ def _write(text: str, is_for_screen: bool) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         raise ConvcostError(f"Cannot write the result: {error.strerror}.") from None
+
+
+@contextmanager
+def models_kept_quiet() -> Iterator[None]:
+    """What a model prints goes to standard error, and Python's warnings nowhere. Only our own process may do this."""
+    with redirect_stdout(sys.stderr), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output, note, progress_bar
+from convcost.cli.output import Output, models_kept_quiet, note, progress_bar
 
 
 @click.command("sweep")
@@ -31,7 +31,7 @@ def command(model: str, format: str | None, output: str | None, **given: Any) ->
       convcost sweep resnet50 --vary width=8:64:8 -o designs.csv
     """
     destination = Output("sweep", format, output, (model, given["device"]))
-    with progress_bar("Counting designs") as progress:
+    with models_kept_quiet(), progress_bar("Counting designs") as progress:
         result = api.sweep(model, progress=progress, **given)
     if destination.format == "csv" or destination.path:
         from convcost.render.sweep import remarks

@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output, progress_bar
+from convcost.cli.output import Output, models_kept_quiet, progress_bar
 from convcost.readers.spec.catalog import builtin_names
 
 
@@ -26,6 +26,6 @@ def command(models: tuple[str, ...], every_builtin: bool, format: str | None, ou
       convcost verify --all
     """
     destination = Output("verify", format, output, models)
-    with progress_bar("Verifying") as progress:
+    with models_kept_quiet(), progress_bar("Verifying") as progress:
         result = api.verify(*models, *(builtin_names() if every_builtin else ()), progress=progress, **given)
     destination.show(result)

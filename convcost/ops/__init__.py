@@ -2,14 +2,16 @@
 
 from convcost.ops.elementwise import Norm, Pointwise, Reduce
 from convcost.ops.layout import Concat, Pad, Permute, PixelShuffle, Rearrange, Reshape, Select, Shuffle, Slice, Stack
-from convcost.ops.opaque import Opaque, Uncounted
-from convcost.ops.products import Attention, MatMul, Recurrent
+from convcost.ops.opaque import Declared, Opaque, Uncounted
+from convcost.ops.products import Attention, GroupedMatMul, MatMul, Recurrent
 from convcost.ops.spatial import Conv, Pool, Resize
 
 __all__ = [
     "Attention",
     "Concat",
     "Conv",
+    "Declared",
+    "GroupedMatMul",
     "MatMul",
     "Norm",
     "Opaque",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from convcost.fields.field import Field
 from convcost.fields.merge import merged
-from convcost.graph import Node, Op
+from convcost.graph import Node, Op, Products
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,3 +19,16 @@ class Opaque(Op):
 @dataclass(frozen=True, eq=False, repr=False)
 class Uncounted(Opaque):
     """It may hold products, and there is no rule for it. A report that has one is a lower bound."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Declared(Opaque):
+    """An operator whose MACs the user gave."""
+
+    macs: int
+
+    def products(self, node: Node) -> Sequence[Products]:
+        return (Products((1,), (self.macs,), "call"),) if self.macs else ()
+
+    def activations(self, node: Node) -> int:
+        return node.outputs[0].elements if self.macs else 0

@@ -8,7 +8,7 @@ from convcost.dims import Number, Shape, surely
 from convcost.fields.field import Field
 from convcost.fields.merge import merged
 from convcost.fields.span import Unfollowable
-from convcost.graph import Node, Op, Products
+from convcost.graph import Node, Op, Products, real_products
 
 Labels = tuple[Hashable, ...]
 
@@ -71,7 +71,12 @@ class MatMul(Op):
             for label, size in zip(labels, tensor.shape):
                 if label not in self.result and surely(summed.get(label, 1) == 1):
                     summed[label] = size
-        return (Products(_without_ones(node.outputs[0].shape), tuple(summed.values()) or (1,)),)
+        real = real_products(*node.inputs[:2])
+        dense = Products(_without_ones(node.outputs[0].shape), (*(summed.values() or (1,)), *real))
+        for operand in node.inputs[:2]:
+            if operand.stored is not None:
+                return (Products((operand.stored,), (dense.total // operand.elements,), "stored entries"),)
+        return (dense,)
 
     def activations(self, node: Node) -> Number:
         return node.outputs[0].elements
@@ -92,6 +97,22 @@ class MatMul(Op):
             return merged(carried, shape)
         except Unfollowable:  # each position meets every other, as in attention scores
             return Field(global_through=carried[0].global_through or carried[1].global_through or cause)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedMatMul(Op):
+    """Matrix products in groups, as for a mixture of experts. An operand of two axes is cut up among the groups."""
+
+    def products(self, node: Node) -> Sequence[Products]:
+        left, right = (tensor.shape for tensor in node.inputs[:2])
+        groups = left[:1] if len(left) == len(right) == 3 else ()
+        return (Products((*groups, left[-2], right[-1]), (left[-1],)),)
+
+    def activations(self, node: Node) -> Number:
+        return node.outputs[0].elements
+
+    def field(self, node: Node, fields: Sequence[Field]) -> Field:
+        raise Unfollowable
 
 
 @dataclass(frozen=True, eq=False, repr=False)

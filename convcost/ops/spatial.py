@@ -10,7 +10,7 @@ from convcost.fields.field import Field
 from convcost.fields.merge import merged
 from convcost.fields.span import Unfollowable
 from convcost.fields.windows import Resizing, Sliding, Transposed, Window
-from convcost.graph import Node, Op, Products
+from convcost.graph import Node, Op, Products, real_products
 
 Padding = tuple[tuple[Number, Number], ...]  # before and after, per axis
 
@@ -80,7 +80,8 @@ class Conv(_Windowed):
         axes = self.spatial_axes(node)
         batch = [size for size in shape[: axes.start - 1 + self.channels_last] if not surely(size == 1)]
         positions = (*batch, *shape[axes.start : axes.stop], channels)
-        return (Products(positions, (*kernel, per_group), "inputs" if self.transposed else "outputs"),)
+        each = (*kernel, per_group, *real_products(*node.inputs[:2]))
+        return (Products(positions, each, "inputs" if self.transposed else "outputs"),)
 
     def activations(self, node: Node) -> Number:
         return node.outputs[0].elements

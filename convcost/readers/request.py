@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from os import PathLike, fspath
 from os.path import isfile
 from typing import Any, NamedTuple
 
 from convcost import phrases
-from convcost.dims import LARGEST_VALUE, Number, Shape
+from convcost.dims import LARGEST_VALUE, Number, Shape, exported
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import BITS
 
@@ -63,11 +64,11 @@ def make_request(inputs: Any, batch: Any, variables: Mapping[str, Any] | None) -
 
 
 def _is_size(value: Any) -> bool:
-    return hasattr(value, "__index__") and not isinstance(value, bool) and not getattr(value, "shape", ())
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def _is_shape(value: Any) -> bool:
-    return isinstance(value, list | tuple) and len(value) > 0 and all(map(_is_size, value))
+    return isinstance(value, list | tuple) and all(map(_is_size, value))
 
 
 def _parse_inputs(inputs: Any) -> tuple[Input, ...]:
@@ -75,7 +76,7 @@ def _parse_inputs(inputs: Any) -> tuple[Input, ...]:
         return ()
     if isinstance(inputs, Mapping):
         return tuple(_parse_input(item)._replace(name=name) for name, item in inputs.items())
-    if _is_shape(inputs) or not isinstance(inputs, list | tuple):
+    if (_is_shape(inputs) and inputs) or not isinstance(inputs, list | tuple):
         inputs = [inputs]
     return tuple(map(_parse_input, inputs))
 
@@ -83,7 +84,9 @@ def _parse_inputs(inputs: Any) -> tuple[Input, ...]:
 def _parse_input(item: Any) -> Input:
     if isinstance(item, str):
         return _parse_input_text(item)
-    if hasattr(item, "shape") and hasattr(item, "dtype"):
+    if hasattr(item, "dtype") and hasattr(type(item), "shape") and not isinstance(item, Real):
+        if getattr(item, "is_nested", False):  # its sequences have no one length
+            return Input((), value=item, is_shape=False)
         return Input(tuple(item.shape), str(item.dtype).removeprefix("torch."), value=item)
     if not _is_shape(item):
         return Input((), value=item, is_shape=False)
@@ -93,16 +96,34 @@ def _parse_input(item: Any) -> Input:
 
 
 def _parse_input_text(text: str) -> Input:
-    match = re.fullmatch(r"(?:([^=]+)=)?\s*[(\[]?\s*(\d{1,30}(?:\s*[xX×,]\s*\d{1,30})*)\s*[)\]]?(?::(\w+))?\s*", text)
+    name, _, rest = (part.strip() for part in text.partition("=")) if "=" in text else ("", "", text.strip())
+    if rest.startswith("value:") or re.fullmatch(r"(?i)true|false|none|-?\d*\.\d+", rest):
+        return Input((), None, name or None, python_value(rest.removeprefix("value:")), is_shape=False)
+    match = re.fullmatch(r"(?:scalar|\(\)|[(\[]?\s*(\d{1,30}(?:\s*[xX×,]\s*\d{1,30})*)\s*[)\]]?)(?::(\w+))?", rest)
     if not match:
-        raise ConvcostError(f"Cannot read the input '{text}'. Write it like 1x3x224x224, 1x128:int64 or mask=1x128.")
-    name, sizes, dtype = match.groups()
+        forms = "1x3x224x224, 1x128:int64, mask=1x128, scalar (a tensor with no axes) or value:4 (a Python value)"
+        raise ConvcostError(f"Cannot read the input '{text}'. Write it like {forms}.")
+    sizes, dtype = match.groups()
     if dtype:
         dtype = _DTYPE_SPELLINGS.get(dtype.lower(), dtype.lower())
         if dtype not in BITS:
             raise ConvcostError(f"Unknown type '{dtype}' in the input '{text}'.{suggestion(dtype, BITS)}")
-    shape = _parse_input([int(size) for size in re.findall(r"\d+", sizes)]).shape
-    return Input(shape, dtype, name and name.strip())
+    shape = _parse_input([int(size) for size in re.findall(r"\d+", sizes or "")]).shape
+    return Input(shape, dtype, name or None)
+
+
+def python_value(value: Any) -> Any:
+    """Text is read as Python reads a literal, and stays text if it is none."""
+    from ast import literal_eval
+
+    if not isinstance(value, str):
+        return exported(value)
+    words = {"true": "True", "false": "False", "none": "None", "null": "None"}
+    parts = re.split(r"""('[^']*'|"[^"]*"|\w+)""", value)
+    try:
+        return literal_eval("".join(words.get(part.lower(), part) for part in parts))
+    except (ValueError, SyntaxError, MemoryError, RecursionError):
+        return value
 
 
 def split_commas(text: str) -> list[str]:

@@ -4,7 +4,6 @@ from importlib import import_module
 from os import PathLike
 from pathlib import Path
 
-from convcost.collector import without_collection
 from convcost.errors import ConvcostError, require_extra, suggestion
 from convcost.files import write_atomically
 from convcost.render.page import View
@@ -52,7 +51,6 @@ def choose_format(page: str, format: str | None, path: "str | PathLike[str] | No
     return format
 
 
-@without_collection()
 def render(result: Result, format: str, view: View) -> str | bytes:
     name = _RESULTS[type(result).__name__][0]
     if format == "json":

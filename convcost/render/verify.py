@@ -19,6 +19,8 @@ def page(verification: Verification, view: View) -> Page:
     failed = [verdict.report.model for verdict in verdicts if not verdict.passed]
     if failed:
         return [*parts, Note(f"Verification failed for {phrases.listed(failed)}.", "bad")]
+    if partly := [verdict.report.model for verdict in verdicts if not verdict.has_every_witness]:
+        return [*parts, Note(f"torch agrees, but fvcore did not run on {phrases.listed(partly)}.", "warn")]
     return [*parts, Note(f"Verified {phrases.counted(len(verdicts), 'model')}, with no tolerance.", "good")]
 
 
@@ -61,7 +63,14 @@ def _in_full(verdict: Verdict) -> Page:
     for tally in verdict.tallies:
         lines.append((tally.witness, _equation(tally, report.macs)))
     lines += [(finding.subject, finding.text) for finding in verdict.findings]
-    heading = Heading(report.model, "verified" if verdict.passed else "FAILED", "good" if verdict.passed else "bad")
+    if verdict.unconfirmed:
+        lines.append(("unconfirmed", f"no witness can count {phrases.listed(verdict.unconfirmed)}"))
+    if not verdict.passed:
+        heading = Heading(report.model, "FAILED", "bad")
+    elif verdict.has_every_witness:
+        heading = Heading(report.model, "verified", "good")
+    else:
+        heading = Heading(report.model, "confirmed by torch alone", "warn")
     parts: Page = [heading, Facts(lines)]
     if verdict.mismatches:
         shown = verdict.mismatches[:_MOST_MISMATCHES]

@@ -15,7 +15,7 @@ from convcost.latency.fit import accuracy, fit_prices
 from convcost.latency.predict import Forecast
 from convcost.latency.profile import Profile
 from convcost.latency.work import Setting, work_of
-from convcost.readers.pytorch.guard import isolated
+from convcost.readers.pytorch.process import repeatable
 from convcost.report import Report
 from convcost.runtime.machine import Clock, hardware_name, runtime_name, using_threads
 from convcost.runtime.network import Network
@@ -44,7 +44,7 @@ def calibrate_cpu(
 ) -> Calibration:
     samples: list[Sample] = []
     start, longest = clock(), 0.0
-    with isolated(), using_threads(threads) as threads, torch.inference_mode():
+    with repeatable(), using_threads(threads) as threads, torch.inference_mode():
         for seed in count():
             began = clock()
             if began - start + longest > seconds:

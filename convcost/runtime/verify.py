@@ -1,8 +1,7 @@
 """Holds a model's counts against torch, fvcore, its reference and its gradients."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import warnings
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -11,17 +10,21 @@ from convcost.counting import Options, count, report_on
 from convcost.errors import ConvcostError
 from convcost.readers import Model
 from convcost.readers.pytorch import trace
+from convcost.readers.pytorch.execution import Depth
 from convcost.readers.pytorch.failures import USER_ERRORS, explain
-from convcost.readers.pytorch.guard import isolated
 from convcost.readers.pytorch.inputs import make_arguments
-from convcost.readers.pytorch.loading import is_lazy
 from convcost.readers.pytorch.packed import is_quantized
+from convcost.readers.pytorch.process import repeatable
+from convcost.readers.pytorch.shapes import META
+from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.values import stored_entries
 from convcost.readers.request import Input, Request
 from convcost.report import Report
+from convcost.runtime.fvcore_witness import count_with_fvcore
 from convcost.runtime.network import Network
 from convcost.runtime.probe import CannotProbe, probe_field
-from convcost.runtime.reconcile import reconcile
-from convcost.runtime.witnesses import FvcoreCount, count_with_fvcore, count_with_torch
+from convcost.runtime.reconcile import against_fvcore, against_torch
+from convcost.runtime.torch_witness import count_with_torch
 from convcost.verification import Finding, Mismatch, Tally, Verdict, Verification
 
 _MOST_BYTES_FOR_REAL = 8 * 2**30
@@ -34,26 +37,25 @@ def verify_models(
     for model, options in models:
         if model.kind == "onnx":
             raise ConvcostError(f"verify runs a spec or a torch model, and {model.name} is neither.")
-        verdicts.append((_verify_spec if model.kind == "spec" else _verify_module)(model, options))
+        with repeatable(), warnings.catch_warnings(action="ignore"):  # torch warns about what the witnesses do
+            verdicts.append((_verify_spec if model.kind == "spec" else _verify_module)(model, options))
         if progress:
             progress(len(verdicts), len(models))
     return Verification(verdicts)
 
 
-def _ask_fvcore(
-    module: Callable[[], torch.nn.Module], inputs: Sequence[Input]
-) -> tuple[FvcoreCount | None, list[Tally]]:
-    """Its count, or else a tally that says why there is none."""
+def _ask_fvcore(report: Report, make_copy: Callable[[], Copy], inputs: Sequence[Input]) -> tuple[Tally, list[Mismatch]]:
     try:
-        with isolated():
-            built = module()
-            return count_with_fvcore(built, make_arguments(built, inputs, on_meta=False)), []
+        with repeatable():
+            copy = make_copy()
+            counts = count_with_fvcore(copy, make_arguments(copy, inputs, copy.home))
     except USER_ERRORS as error:
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
-        return None, [Tally("fvcore", None, {}, cause)]
+        first_line = str(error).strip().partition("\n")[0]
+        return Tally("fvcore", None, {}, f"{type(error).__name__}: {first_line[:160]}"), []
+    return against_fvcore(report, counts)
 
 
-def _with_zero_weights(report: Report) -> Network:
+def _with_zero_weights(report: Report) -> Copy:
     """fvcore cannot trace on the meta device. Zeros are much quicker to make than random weights."""
     held = sum(tensor.size_in_bytes() for node in report.graph.nodes for tensor in node.outputs)
     if report.params * 4 + held > _MOST_BYTES_FOR_REAL:
@@ -62,15 +64,13 @@ def _with_zero_weights(report: Report) -> Network:
         network = Network(report.graph)
     for tensor in network.to_empty(device="cpu").state_dict().values():
         tensor.zero_()
-    return network
+    return _with_whole_layers(network, report)
 
 
-def _by_layer(report: Report, by_module: Mapping[str, Any], zero: Callable[[], Any]) -> dict[str, Any]:
-    """An unevenly padded layer is two modules inside ours."""
-    return {
-        layer.name: sum((by_module.get(layer.name + inner, zero()) for inner in ("", ".0", ".1")), zero())
-        for layer in report.layers
-    }
+def _with_whole_layers(network: Network, report: Report) -> Copy:
+    """An unevenly padded layer is two modules inside ours. Only the outer one is followed."""
+    modules = dict(network.named_modules())
+    return Copy(network, network, [modules[layer.name] for layer in report.layers], set())
 
 
 def _verify_spec(model: Model, options: Options) -> Verdict:
@@ -79,13 +79,19 @@ def _verify_spec(model: Model, options: Options) -> Verdict:
     with torch.device("meta"):
         network = Network(graph)
     inputs = [Input(port.tensor.shape) for port in graph.inputs]
+    shapes: dict[torch.nn.Module, tuple[int, ...]] = {}
+    for module in network.modules():
+        module.register_forward_hook(
+            lambda module, _, result: shapes.update({module: tuple(getattr(result, "shape", ()))})
+        )
+    copy = _with_whole_layers(network, report)
     try:
-        by_torch = count_with_torch(network, make_arguments(network, inputs, on_meta=True))
+        by_torch = count_with_torch(copy, make_arguments(copy, inputs, META))
     except (RuntimeError, ValueError) as error:
         return Verdict(report, [], [Finding("torch", f"cannot run it: {error}", False)], _first_bad_layer(report))
-    by_fvcore, failed = _ask_fvcore(lambda: _with_zero_weights(report), inputs)
-    by_fvcore = by_fvcore and _by_layer(report, by_fvcore, Counter)
-    tallies, mismatches = reconcile(report, _by_layer(report, by_torch.amounts, int), by_fvcore)
+    fvcore, mismatches = _ask_fvcore(report, lambda: _with_zero_weights(report), inputs)
+    torchs, torch_mismatches, _ = against_torch(report, by_torch)
+    mismatches += torch_mismatches
     modules = dict(network.named_modules())
     seen: set[torch.nn.Parameter] = set()
     for layer in report.layers:
@@ -93,15 +99,15 @@ def _verify_spec(model: Model, options: Options) -> Verdict:
         seen |= own
         if (params := sum(weight.numel() for weight in own)) != layer.params:
             mismatches.append(Mismatch(layer.name, "parameters", layer.params, params, "torch"))
-        if by_torch.shapes[layer.name] != layer.output_shape:
-            mismatches.append(Mismatch(layer.name, "shape", layer.output_shape, by_torch.shapes[layer.name], "torch"))
+        if shapes[modules[layer.name]] != layer.output_shape:
+            mismatches.append(Mismatch(layer.name, "shape", layer.output_shape, shapes[modules[layer.name]], "torch"))
     findings = [Finding("layers", f"shapes, parameters and MACs of all {len(report.layers):,} agree")] * (
         not mismatches
     )
     findings += _check_fields(report, mismatches)
     if graph.reference and not options.request.inputs:
         findings.append(_check_reference(report, mismatches))
-    return Verdict(report, failed + tallies, findings, mismatches)
+    return Verdict(report, [fvcore, torchs], findings, mismatches)
 
 
 def _first_bad_layer(report: Report) -> list[Mismatch]:
@@ -129,7 +135,7 @@ def _check_fields(report: Report, mismatches: list[Mismatch]) -> list[Finding]:
         if field.size is None or len(tensor.shape) == 2:
             continue
         try:
-            with isolated(), torch.enable_grad():
+            with torch.enable_grad():
                 measured = probe_field(report.graph, tensor, field.size)
         except CannotProbe as reason:
             findings.append(Finding("field", f"not probed at {name}: {reason}", None))
@@ -146,11 +152,11 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
     name = report.graph.reference
     inputs = tuple(Input(port.tensor.shape) for port in report.graph.inputs)
     traced = trace(name, name, Request(inputs, None, {}))
-    with isolated():
-        module = traced.subject.without_weights().to("meta")
+    module = traced.subject.without_weights().to("meta")
+    copy = Copy.of_our_own(module)
     idle = sum(weight.elements for _, weight in traced.graph.idle_parameters)
     params = sum(weight.numel() for weight in module.parameters()) - idle
-    macs = sum(count_with_torch(module, make_arguments(module, inputs, on_meta=True)).amounts.values())
+    macs = sum(each.counted for each in count_with_torch(copy, make_arguments(copy, inputs, META)).values())
     figures = ("parameters", report.params, params), ("MACs", report.macs, macs)
     wrong = [Mismatch("total", figure, ours, theirs, name) for figure, ours, theirs in figures if ours != theirs]
     mismatches += wrong
@@ -163,26 +169,45 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
 def _verify_module(model: Model, options: Options) -> Verdict:
     if options.until is not None:
         raise ConvcostError("verify runs a torch model whole, so it cannot take --until.")
-    traced = trace(model.target, model.name, model.settle(options.request))
+    traced = trace(model.target, model.name, model.settle(options.request), model.folder)
     report = report_on(traced.graph, options)
-    with isolated():
-        module = traced.subject.with_weights()
-        arguments = make_arguments(module, traced.inputs, on_meta=False)
-        if is_lazy(module):
-            arguments.call(module.eval())
-    try:
-        by_torch = count_with_torch(module, arguments)
-    except USER_ERRORS as error:
-        raise explain(error, f"Running {model.name} for real failed") from error
-    by_fvcore, failed = _ask_fvcore(lambda: module, traced.inputs)
-    tallies, mismatches = reconcile(report, by_torch.amounts, by_fvcore)
-    params = sum(weight.numel() for weight in module.parameters())
-    is_packed = any("int" in weight.dtype for layer in report.layers for weight in layer.new_parameters)
-    if params != report.params and not (is_packed or any(map(is_quantized, module.modules()))):
+    with traced.subject.imports():
+        with repeatable():
+            copy = traced.subject.with_weights()
+            arguments = make_arguments(copy, traced.inputs, copy.home)
+            try:
+                by_torch = count_with_torch(copy, arguments, traced.depth is Depth.GRADIENTS)
+            except USER_ERRORS as error:
+                raise explain(error, f"Running {model.name} for real failed") from error
+        params = _parameters_of(copy)
+        del copy, arguments
+        fvcore, mismatches = _ask_fvcore(report, traced.subject.with_weights, traced.inputs)
+    torchs, torch_mismatches, unconfirmed = against_torch(report, by_torch)
+    mismatches += torch_mismatches
+    if params not in (None, report.params):
         mismatches.append(Mismatch("total", "parameters", report.params, params, "torch"))
-    costly = sum(1 for layer in report.layers if layer.macs)
-    findings = [Finding("layers", f"the MACs of all {costly:,} that have any are accounted for")] * (not mismatches)
-    findings += [Finding("field", "not checked: only a spec has a probe build", None)] * bool(report.field.size)
+    findings = []
+    if not (mismatches or unconfirmed):
+        costly = sum(1 for layer in report.layers if layer.macs)
+        findings.append(Finding("layers", f"torch confirms the MACs of all {costly:,} that have any"))
+    if params is None:
+        findings.append(Finding("parameters", "not checked: torch does not list packed weights", None))
+    if report.field.size:
+        findings.append(Finding("field", "not checked: only a spec has a probe build", None))
     if not report.complete:
         findings.append(Finding("uncounted", f"{phrases.listed(report.uncounted)}: the MACs are a lower bound", False))
-    return Verdict(report, failed + tallies, findings, mismatches)
+    return Verdict(report, [fvcore, torchs], findings, mismatches, unconfirmed)
+
+
+def _parameters_of(copy: Copy) -> int | None:
+    """None where some are packed."""
+    for module in copy.modules:
+        if is_quantized(module) or any(isinstance(each, torch.ScriptObject) for each in vars(module).values()):
+            return None
+        if isinstance(module, torch.jit.ScriptModule) and module.original_name.startswith(("Mkldnn", "LinearPacked")):
+            return None
+    weights = {id(weight): weight for module in (*copy.modules, copy.module) for weight in module.parameters()}
+    sizes = [
+        (stored_entries(w) or w.numel(), w.is_complex()) for w in weights.values() if not torch.nn.parameter.is_lazy(w)
+    ]
+    return sum(2 * size if is_complex else size for size, is_complex in sizes)

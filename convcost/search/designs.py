@@ -91,8 +91,8 @@ def _factory_arguments(model: Model) -> list[str]:
     if model.kind != "torch":
         return []
     require_extra("torch", "Reading a PyTorch model", "torch")
-    from convcost.readers.pytorch.guard import isolated
     from convcost.readers.pytorch.loading import find_subject
+    from convcost.readers.pytorch.process import repeatable
 
-    with isolated():
-        return find_subject(model.target, {}).argument_names
+    with repeatable():
+        return find_subject(model.target, {}, model.folder).argument_names

@@ -53,6 +53,7 @@ class Sweep(Result):
         for limit in limits if len(self.valid) else ():
             self.fitting = self.fitting[_meets(limit, self.figures.arrays[limit.metric.key][self.fitting])]
         self.kept = self._choose(self.fitting) if len(self.fitting) else self.fitting
+        self.example = self._example()
 
     def _choose(self, designs: numpy.ndarray) -> numpy.ndarray:
         if self.pareto:
@@ -99,8 +100,7 @@ class Sweep(Result):
             excesses.append(1 / ratio if limit.metric.is_minimum else ratio)
         return int(self.valid[numpy.lexsort([numpy.sum(excesses, 0), numpy.max(excesses, 0)])[0]])
 
-    @cached_property
-    def example(self) -> Report | None:
+    def _example(self) -> Report | None:
         """The full report of the design that the result leads with."""
         leading = self.kept[0] if self.passed else self.nearest_miss
         return None if leading is None else self._designs.count(self.grid.variables(int(leading)))

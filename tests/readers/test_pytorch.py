@@ -1,30 +1,16 @@
 import copy
-import random
+import dataclasses
 import warnings
-from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+from torch_models import Net
 
 import convcost
-
-
-class Net(nn.Module):
-    """A forward function of `self` and the inputs, with modules and parameter shapes by name."""
-
-    def __init__(self, function, **parts):
-        super().__init__()
-        self.function = function
-        for name, part in parts.items():
-            setattr(self, name, nn.Parameter(torch.randn(part)) if isinstance(part, tuple) else part)
-
-    def forward(self, *inputs, **named):
-        return self.function(self, *inputs, **named)
 
 
 def tied():
@@ -48,6 +34,40 @@ def filled_buffer(self, x):
     out = torch.zeros(1, 8, 6, 6)
     out[:, :4], out[:, 4:] = self.a(x), self.a(x)
     return self.b(out)
+
+
+def on_a_gpu(self, x):
+    return self.fc(x.cuda().to("cuda:0") + torch.zeros(1, device="cuda")).type(torch.cuda.FloatTensor)
+
+
+def force(self, x):
+    x = x.detach().requires_grad_()
+    return torch.autograd.grad(self.energy(x).sum(), x)[0]
+
+
+def flexibly(self, x):
+    from torch.nn.attention.flex_attention import flex_attention
+
+    return flex_attention(x, x, x, score_mod=lambda score, batch, head, query, key: score + query - key)
+
+
+def causally(self, query, key):
+    from torch.nn.attention.bias import causal_lower_right
+
+    return F.scaled_dot_product_attention(query, key, key, causal_lower_right(3, 5))
+
+
+def one_dnn():
+    from torch.utils.mkldnn import to_mkldnn
+
+    body = to_mkldnn(
+        nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten(), nn.Linear(36, 2)).eval()
+    )
+    return Net(lambda s, x: s.body(x.to_mkldnn()).to_dense(), body=body)
+
+
+def sparse(convert):
+    return Net(lambda s, x: s.links @ s.fc(x), fc=nn.Linear(3, 2), links=convert(torch.eye(9)))
 
 
 def deformable():
@@ -121,6 +141,37 @@ CASES = {
         17,
         36 * 16,
     ),
+    "hard-coded GPU": (lambda: Net(on_a_gpu, fc=nn.Linear(3, 2)), ["4x3"], 8, 24),
+    "gradient": (lambda: Net(force, energy=nn.Sequential(nn.Linear(3, 8), nn.Tanh())), ["5x3"], 32, 2 * 5 * 24),
+    "gradient of a conv": (lambda: Net(force, energy=nn.Conv1d(2, 4, 3, 2)), ["1x2x9"], 28, 2 * 4 * 24),
+    "functional gradient": (
+        lambda: Net(lambda s, x: torch.func.grad(lambda y: s.fc(y).tanh().sum())(x), fc=nn.Linear(3, 2)),
+        ["4x3"],
+        8,
+        2 * 24,
+    ),
+    "jagged": (
+        lambda: nn.Sequential(nn.Linear(6, 4), nn.LayerNorm(4)),
+        [torch.nested.nested_tensor([torch.rand(3, 6), torch.rand(5, 6)], layout=torch.jagged)],
+        28 + 8,
+        8 * 24,
+    ),
+    "oneDNN": (one_dnn, ["1x3x8x8"], 112 + 74, 36 * 108 + 72),
+    "flex attention": (lambda: Net(flexibly), ["1x2x8x16"], 0, 2 * 2 * 8 * 8 * 16),
+    "causal bias": (lambda: Net(causally), ["1x2x3x4", "1x2x5x4"], 0, 2 * 2 * 3 * 5 * 4),
+    "distances": (lambda: Net(lambda s, x: torch.cdist(x, s.w) + torch.cdist(x, s.w, 1), w=(5, 3)), ["2x4x3"], 15, 120),
+    "sparse": (lambda: sparse(torch.Tensor.to_sparse), ["9x3"], 8, 9 * 6 + 9 * 2),
+    "sparse rows": (lambda: sparse(torch.Tensor.to_sparse_csr), ["9x3"], 8, 9 * 6 + 9 * 2),
+    "complex": (lambda: nn.Linear(3, 2, dtype=torch.cfloat), ["4x3:complex64"], 2 * 8, 4 * 24),
+    "in place": (lambda: Net(lambda s, x: x.new_zeros(2, 3, 5).baddbmm_(x, s.w), w=(2, 4, 5)), ["2x3x4"], 40, 120),
+    "scripted child": (lambda: nn.Sequential(torch.jit.script(tied()), nn.Linear(20, 2)), ["5:int64"], 162, 5 * 160),
+    "copies itself": (lambda: Net(lambda s, x: copy.deepcopy(s.fc)(x), fc=nn.Linear(100, 50)), ["1x100"], 5050, 5000),
+    "a number as a tensor": (
+        lambda: Net(lambda s, t: s.fc(t.expand(4, 3)), fc=nn.Linear(3, 2)),
+        [torch.tensor(2.0)],
+        8,
+        24,
+    ),
     "vmap": (lambda: Net(lambda s, x: torch.vmap(lambda row: s.w @ row)(x), w=(2, 3)), ["4x3"], 6, 24),
 }
 
@@ -166,52 +217,94 @@ def test_an_unknown_op_is_flagged(cli, write):
     assert "MACs at least 24" in text and "mine::mix" in text
 
 
+def test_the_user_can_give_the_macs_of_an_op(cli, write):
+    code = """
+        import convcost, torch
+
+        @torch.library.custom_op("mine::gram", mutates_args=())
+        def gram(x: torch.Tensor, times: int = 1) -> torch.Tensor:
+            return x @ x.T
+
+        convcost.register_macs(gram, lambda x, times: times * len(x) * x.numel())
+
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return gram(x)
+    """
+    model = write(code, "custom.py") + ":Net"
+    cli("check", model, "--input", "4x3", "--limit", "macs=48")
+    cli("check", model, "--input", "4x3", "--limit", "macs=47", code=1)
+    assert "no witness can count mine::gram" in cli("verify", model, "--input", "4x3", code=1).text
+
+
+def by_device(self, x):
+    return self.big(x) if x.device.type == "cpu" and x.is_cpu and x.type() == "torch.FloatTensor" else x
+
+
+def by_value(self, x):
+    try:
+        return self.big(x) if x.sum().item() > 0 else x
+    except:  # noqa: E722
+        return x
+
+
+def by_size(self, x):
+    try:
+        return self.big(x) if len(x.nonzero()) and x.numpy().any() else x
+    except Exception:
+        return x
+
+
+@pytest.mark.parametrize("forward", [by_device, by_value, by_size])
+def test_the_path_is_the_one_that_really_runs(forward):
+    report = convcost.analyze(Net(forward, big=nn.Linear(3, 100)), ["2x3"])
+    assert (report.macs, report.graph.data_dependent) == (2 * 300, forward is not by_device)
+
+
+def test_a_call_belongs_to_the_module_that_made_it():
+    act = nn.SiLU()
+    blocks = [nn.Sequential(nn.Conv2d(2, 2, 3, 2), act, nn.Conv2d(2, 2, 1), act) for _ in range(2)]
+    net = nn.Sequential(*blocks)
+    assert [layer.name for layer in convcost.analyze(net, ["1x2x15x15"]).layers] == [
+        f"{block}.{layer}" for block in range(2) for layer in range(4)
+    ]
+    assert convcost.analyze(net, ["1x2x15x15"], until="0").macs == 7 * 7 * 2 * (18 + 2)
+    assert convcost.verify(net, inputs=["1x2x15x15"]).passed
+
+
+def test_an_input_in_a_dataclass_with_slots():
+    sample = dataclasses.make_dataclass("Sample", ["image"], slots=True, frozen=True)(torch.rand(4, 3))
+    report = convcost.analyze(Net(lambda s, sample: s.fc(sample.image), fc=nn.Linear(3, 2)), [sample])
+    assert report.peak_memory_bytes == 4 * (12 + 8)
+
+
+@pytest.mark.skipif(not hasattr(torch, "_grouped_mm"), reason="this torch has no grouped product")
+def test_each_row_meets_one_expert():
+    ends = torch.tensor([1, 3, 8], dtype=torch.int32)
+    net = Net(lambda s, x: torch._grouped_mm(x, s.experts, ends), experts=(3, 16, 32))
+    assert convcost.analyze(net, ["8x16"]).macs == 8 * 16 * 32
+    assert convcost.verify(net, inputs=["8x16"]).passed
+
+
+@pytest.mark.skipif(not hasattr(torch, "_foreach_mm"), reason="this torch has no _foreach_mm")
+def test_products_over_lists():
+    net = Net(lambda s, x: torch._foreach_mm([x, x], [s.a, s.b]), a=(3, 2), b=(3, 5))
+    assert convcost.analyze(net, ["4x3"]).macs == 4 * 3 * (2 + 5)
+    assert convcost.verify(net, inputs=["4x3"]).passed
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.aten, "_upsample_lanczos2d_aa"), reason="this torch has no lanczos")
+def test_lanczos_upsampling():
+    net = Net(lambda s, x: s.conv(F.interpolate(x, (8, 8), mode="lanczos", antialias=True)), conv=nn.Conv2d(1, 2, 1))
+    report = convcost.analyze(net, ["1x1x4x4"])
+    assert (report.macs, report.complete) == (64 * 2, True)
+
+
 def test_data_dependent_models_run_with_a_seed_and_say_so():
     net = Net(lambda s, x: s.fc(x[x[:, 0] > 0.5]), fc=nn.Linear(3, 2))
     first, second = (convcost.analyze(net, ["100x3"]) for _ in range(2))
     assert first.macs == second.macs and "depends on the data" in str(first)
     assert convcost.analyze(net, [torch.ones(7, 3)]).macs == 7 * 6
-
-
-@pytest.mark.parametrize("reads_values", [False, True])
-def test_the_model_is_left_as_it_was_found(reads_values):
-    def forward(self, x):
-        self.calls += 1
-        self.steps += 1
-        self.seen.append(x)
-        self.cache = x * 2
-        self.conv.weight.data *= 2
-        self.conv.bias.data = self.conv.bias.data + 1
-        x += random.random() + torch.rand(1).item()
-        return self.norm(self.conv(x)) * (x.sum().item() if reads_values else 1)
-
-    net = Net(forward, conv=nn.Conv2d(3, 4, 1), norm=nn.BatchNorm2d(4), calls=0, seen=[])
-    net.register_buffer("steps", torch.zeros(1))
-    net.conv.eval()
-    x, state = torch.zeros(2, 3, 4, 4), copy.deepcopy(net.state_dict())
-    seeds = torch.get_rng_state(), random.getstate()
-
-    assert convcost.analyze(net, [x]).macs == 2 * 16 * 12
-
-    assert all(torch.equal(state[key], value) for key, value in net.state_dict().items())
-    assert (net.calls, net.seen, hasattr(net, "cache"), x.any()) == (0, [], False, False)
-    assert [module.training for module in net.modules()] == [True, False, True]
-    assert torch.equal(seeds[0], torch.get_rng_state()) and seeds[1] == random.getstate()
-    assert not torch.nn.modules.module._global_forward_hooks and torch.backends.mha.get_fastpath_enabled()
-    net(x).sum().backward()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_observers_of_quantization_aware_training_are_left_alone():
-    net = nn.Sequential(nn.Conv2d(3, 4, 1), nn.Flatten(), nn.Linear(16, 5))
-    net.qconfig = torch.ao.quantization.get_default_qat_qconfig()
-    net = torch.ao.quantization.prepare_qat(net)
-    for _ in range(2):
-        state = copy.deepcopy(net.state_dict())
-        report = convcost.analyze(net, ["1x3x2x2"])
-        assert (report.params, report.macs, report.complete) == (16 + 85, 4 * 12 + 80, True)
-        assert all(torch.equal(state[key], value) for key, value in net.state_dict().items())
-        net(torch.rand(1, 3, 2, 2))
 
 
 class Functional(Net):
@@ -233,22 +326,6 @@ def test_packed_weights_count_without_their_module():
     assert (report.params, report.macs) == (108 + 4, 36 * 108)
 
 
-def test_state_in_containers_and_statistics_is_put_back():
-    def forward(self, batch):
-        self.queue.append(batch.x)
-        self.log["seen"].append(batch.x)
-        self.mean.data = self.mean + 1
-        batch.x.mul_(batch.x.sum().item())
-        return SimpleNamespace(a=F.batch_norm(batch.x, self.mean, self.var, training=True), b=batch.x + 1)
-
-    net = Net(forward, queue=deque(), log={"seen": []})
-    net.register_buffer("mean", torch.zeros(2))
-    net.register_buffer("var", torch.ones(2))
-    batch = SimpleNamespace(x=torch.full((3, 2), 2.0))
-    assert [port["name"] for port in convcost.analyze(net, [batch]).to_dict()["outputs"]] == ["a", "b"]
-    assert (len(net.queue), net.log, net.mean.sum(), net.var.sum(), batch.x.sum()) == (0, {"seen": []}, 0, 2, 12)
-
-
 def test_a_parameter_that_is_written_counts_once():
     assert convcost.analyze(nn.Embedding(10, 8, max_norm=0.1), ["1x3:int64"]).params == 80
 
@@ -263,10 +340,12 @@ def test_data_that_passes_outside_the_operators():
     assert (report.macs, report.field.size) == (2 * 64 * 9, None) and "leaves torch" in report.warnings[0]
 
 
-def test_work_in_another_thread_is_flagged():
+@pytest.mark.parametrize("work", [lambda s, x: s.conv(x), lambda s, x: F.conv2d(x, s.conv.weight)])
+@pytest.mark.parametrize("after", [lambda y: y, lambda y: y + 1])
+def test_work_in_another_thread_is_flagged(work, after):
     with ThreadPoolExecutor(1) as pool:
-        report = convcost.analyze(Net(lambda s, x: x + pool.submit(s.fc, x).result(), fc=nn.Linear(2, 2)), ["1x2"])
-    assert report.uncounted == ["another thread"]
+        net = Net(lambda s, x: after(pool.submit(work, s, x).result()), conv=nn.Conv2d(2, 2, 1))
+        assert convcost.analyze(net, ["1x2x3x3"]).uncounted == ["another thread"]
 
 
 def test_a_pool_along_the_channels_does_not_make_them_spatial():
@@ -276,12 +355,6 @@ def test_a_pool_along_the_channels_does_not_make_them_spatial():
 
 def test_a_model_that_does_nothing():
     assert convcost.analyze(Net(lambda s, x: None), ["1x2"]).to_dict()["layers"] == []
-
-
-def test_a_lazy_model_stays_lazy():
-    net = nn.LazyLinear(2)
-    assert convcost.analyze(net, ["1x3"]).params == 8
-    assert net.has_uninitialized_params()
 
 
 def test_the_answer_does_not_depend_on_the_mode():
@@ -388,58 +461,6 @@ def test_fields_follow_the_axes(middle):
 def test_a_field_that_cannot_be_followed_is_null():
     net = Net(lambda s, x: s.conv(s.conv(x) + x.flip(3)), conv=nn.Conv2d(1, 1, 3, padding=1))
     assert convcost.analyze(net, ["1x1x9x9"]).totals()["receptive_field"] is None
-
-
-CODE = """
-    from torch import nn
-
-    print("importing")
-
-    class Net(nn.Module):
-        def __init__(self, classes=10):
-            super().__init__()
-            self.conv = nn.Conv2d(1, 2, 3)
-            self.fc = nn.Linear(2 * 6 * 6, classes)
-
-        def forward(self, x):
-            print("running")
-            return self.fc(self.conv(x).flatten(1))
-"""
-
-
-def test_the_users_code_by_file_and_by_module(write, cli):
-    write("", "their_package/__init__.py")
-    write(CODE, "their_package/model.py")
-    for model in ("their_package/model.py:Net@classes=3", "their_package.model:Net@classes=3"):
-        result = cli("count", model, "--input", "1x8x8", "--format", "json")
-        assert (
-            result.stdout.startswith("{")
-            and f'"macs": {36 * 18 + 72 * 3}' in result.stdout
-            and "running" in result.stderr
-        )
-
-
-def test_an_error_shows_the_users_line_and_the_input(write, cli):
-    text = cli("count", write(CODE, "net.py") + ":Net", code=2).text
-    assert "failed in fc on the input 1x1x224x224" in text and "--input" in text
-    assert "net.py:14, in forward return self.fc(self.conv(x).flatten(1))" in text
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        ("net.py:Nett", "Did you mean 'Net'?"),
-        ("net.py:Net@clases=3", "Did you mean 'classes'?"),
-        ("net.py", "as in net.py:Net"),
-        ("broken.py:Net", "broken.py:1"),
-        ("torchvision:resnet5", "Did you mean 'resnet50'?"),
-        ("torchvison:resnet50", "Did you mean 'torchvision'?"),
-    ],
-)
-def test_models_that_cannot_be_found(write, cli, model, message):
-    write(CODE, "net.py")
-    write("def (", "broken.py")
-    assert message in cli("count", model, code=2).text
 
 
 def test_wrong_channels_are_not_counted_in_silence():

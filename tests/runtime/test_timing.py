@@ -26,9 +26,8 @@ class Slow(nn.Conv2d):
         self.milliseconds = milliseconds
 
     def forward(self, x):
-        if not x.is_meta:
-            NOW[0] += self.milliseconds / 1000
-            CALLS.append(self.milliseconds)
+        NOW[0] += self.milliseconds / 1000
+        CALLS.append(self.milliseconds)
         return super().forward(x)
 
 
@@ -43,7 +42,7 @@ def test_measure_interleaves_and_sets_macs_beside_time():
     assert [block["latency_ms"] for block in slow["blocks"]] == pytest.approx([30, 10])
     assert quick["macs_per_second"] == pytest.approx(16 * 3 * 4 / 0.008)
     assert "10.0x fewer MACs and runs 5.00x faster" in " ".join(str(result).split())
-    assert CALLS[6:18] == [30, 10, 30, 10, 8, 8] * 2
+    assert CALLS[3 + 6 : 3 + 18] == [30, 10, 30, 10, 8, 8] * 2  # after the trace and the warm-ups
     assert (result.threads, torch.get_num_threads(), first.training) == (threads + 1, threads, True)
 
 

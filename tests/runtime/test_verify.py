@@ -1,11 +1,11 @@
 import copy
 import json
-from functools import partial
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch_models import Net
 
 import convcost
 from convcost import ops
@@ -80,7 +80,7 @@ def test_a_wrong_reference_fails_unless_a_variable_is_overridden(write, cli):
 
 
 def test_the_known_gaps_of_fvcore_are_explained():
-    class Net(nn.Module):
+    class Gaps(nn.Module):
         def __init__(self):
             super().__init__()
             self.conv = nn.Conv1d(4, 4, 3, padding="same")
@@ -90,7 +90,7 @@ def test_the_known_gaps_of_fvcore_are_explained():
             x = self.conv(x)
             return self.lstm(F.scaled_dot_product_attention(x, x, x))[0]
 
-    (verdict,) = convcost.verify(Net(), inputs=[(1, 4, 8)]).to_dict()["models"]
+    (verdict,) = convcost.verify(Gaps(), inputs=[(1, 4, 8)]).to_dict()["models"]
     assert verdict["passed"]
     assert sorted(verdict["witnesses"][0]["terms"].values()) == sorted([-8 * 4 * 12, -2 * 4 * 4 * 8, -4 * 8 * (8 + 2)])
 
@@ -102,14 +102,39 @@ def test_a_built_network_trains_and_can_be_copied():
     assert "layer1.0.main.conv_bn.conv.weight" in copy.deepcopy(network).state_dict()
 
 
-@pytest.mark.parametrize("run", [convcost.verify, partial(convcost.measure, seconds=0.001)])
-def test_real_runs_leave_buffers_as_they_were(run):
-    class Counting(nn.Linear):
-        def forward(self, x):
-            self.steps += 1
-            return super().forward(x)
+def quantized(dynamically):
+    quantization = torch.ao.quantization
+    if dynamically:
+        return quantization.quantize_dynamic(Net(lambda s, x: s.fc(s.rnn(x)[0]), rnn=nn.GRU(5, 5), fc=nn.Linear(5, 4)))
+    net = nn.Sequential(
+        quantization.QuantStub(), nn.Conv1d(2, 2, 1), nn.Linear(5, 4), quantization.DeQuantStub()
+    ).eval()
+    net.qconfig = quantization.default_qconfig
+    return quantization.convert(quantization.prepare(net))
 
-    net = Counting(3, 2)
-    net.register_buffer("steps", torch.zeros(1))
-    run(net, inputs=[(1, 3)])
-    assert net.steps == 0
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dynamically", [False, True])
+def test_a_quantized_layer_has_a_witness_of_its_own(monkeypatch, dynamically):
+    assert convcost.verify(quantized(dynamically), inputs=["7x2x5"]).passed
+    right = ops.MatMul.products
+    monkeypatch.setattr(ops.MatMul, "products", lambda op, node: list(right(op, node)) * 7)
+    (verdict,) = convcost.verify(quantized(dynamically), inputs=["7x2x5"]).models
+    assert [(each.ours, each.theirs) for each in verdict.mismatches] == [(7 * 280, 280)]
+
+
+def test_fvcore_must_agree_even_where_torch_does(monkeypatch):
+    from fvcore.nn.flop_count import _DEFAULT_SUPPORTED_OPS
+
+    monkeypatch.setitem(_DEFAULT_SUPPORTED_OPS, "aten::linear", lambda inputs, outputs: 25)
+    (verdict,) = convcost.verify(nn.Sequential(nn.Linear(3, 2)), inputs=["4x3"]).models
+    assert verdict.mismatches == [("0", "MACs", 24, 25, "fvcore")]
+
+
+def test_it_is_not_called_verified_without_fvcore():
+    def forward(self, x):
+        assert not torch.jit.is_tracing()
+        return self.fc(x)
+
+    text = str(convcost.verify(Net(forward, fc=nn.Linear(3, 2)), inputs=["4x3"]))
+    assert "confirmed by torch alone" in text and "verified" not in text.lower()

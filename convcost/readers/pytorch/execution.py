@@ -1,116 +1,134 @@
-"""Runs one operator: on the meta device, where only shapes come out, or for real."""
+"""Runs one operator: for its shapes alone where that will do, and never writing to memory that is the caller's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from math import prod
 from typing import Any
 
 import torch
 
-from convcost.readers.pytorch.guard import put_back
-from convcost.readers.pytorch.operators import Operator
-from convcost.readers.pytorch.shortcuts import run_on_meta
+from convcost.readers.pytorch.operators import Operator, tensors_in
+from convcost.readers.pytorch.shapes import META, run_for_shapes
+from convcost.readers.pytorch.values import Value
 
-_SMALL = 2**16  # elements
-_MOST_REMEMBERED = 50_000
-_PLAIN = (int, float, bool, str, type(None), torch.dtype, torch.device, torch.memory_format, torch.layout)
-_META = torch.device("meta")
-
-# Many meta kernels are Python and take a millisecond, so each result's layout is remembered by the arguments'.
-_remembered: dict[Any, Any] = {}
+SMALL = 2**16  # elements; work on weights and inputs up to this size is done for real, as the model may read it
+# Masks and grids are real up to this size, since a model may keep them in a cache that outlives the run.
+_LARGEST_CONSTANT = 2**24
 
 
-def forget_shapes() -> None:
-    _remembered.clear()
+class Depth(IntEnum):
+    """How much of a run is real. Each is tried only if the one before falls short."""
+
+    SHAPES = 0
+    VALUES = 1
+    GRADIENTS = 2
+
+
+class FallsShort(BaseException):
+    """Ends a run that needs more depth. It is no `Exception`, which the model might catch."""
 
 
 class Executor:
-    def __init__(self, on_meta: bool) -> None:
-        self.on_meta = on_meta
-        self._overwritten: list[tuple[torch.Tensor, torch.Tensor]] = []
-        self._stale: set[Any] = set()  # real storages whose writes were skipped
+    def __init__(self, depth: Depth, home: torch.device, is_callers: Callable[[torch.Tensor], bool]) -> None:
+        self._is_callers = is_callers
+        self.depth = depth
+        self.home = home
+        self.needed = depth
+        # A model that catches an operator's error and goes on may be down a path that it takes for want of values.
+        self.met_failure = False
+        # Where the contents of some memory now are: in a clone, if it is the caller's, or nowhere (on the meta device).
+        self._moved: dict[torch.UntypedStorage, torch.UntypedStorage] = {}
+
+    def require(self, depth: Depth) -> None:
+        if depth > self.depth:
+            self.needed = max(self.needed, depth)
+            raise FallsShort
+
+    def readable(self, tensor: torch.Tensor) -> torch.Tensor:
+        """For code outside torch, which may write to it too."""
+        if self._is_callers(tensor):
+            self._move(tensor, keeps_values=True)
+        current = self._current(tensor)
+        if current.is_meta:
+            self.require(Depth.VALUES)
+        return current
 
     def run(
-        self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], owned: Sequence[torch.Tensor]
+        self,
+        operator: Operator,
+        args: Any,
+        kwargs: Any,
+        tensors: Sequence[torch.Tensor],
+        values: Sequence[Value],
+        written: Sequence[torch.Tensor],
     ) -> Any:
-        """`owned` is what the operator writes to that existed before the run."""
-        if not self.on_meta or self._is_bookkeeping(operator, tensors):
-            self._overwritten += [(tensor, tensor.clone()) for tensor in owned]
+        """`values` are those of `tensors`. `written` is what the operator writes to."""
+        if operator.is_view or operator.changes_layout:
+            if self.depth is Depth.SHAPES and "device" in kwargs and tensors[0].is_meta:
+                kwargs = {**kwargs, "device": META}
             return operator.func(*args, **kwargs)
-        written = operator.written(args, kwargs)
-        self._stale.update(t.untyped_storage() for t in written if not t.is_meta)
-        written = written if operator.returns_written else []
-        key = None if operator.may_alias else _key(operator.func, args, kwargs)
-        if key in _remembered:
-            return _restore(_remembered[key], written)
-        meta_args, meta_kwargs = _to_meta(args), {name: _to_meta(value) for name, value in kwargs.items()}
-        if "device" in kwargs:
-            meta_kwargs["device"] = _META
-        result = run_on_meta(operator, meta_args, meta_kwargs)
-        results = result if isinstance(result, list | tuple) else [result]
-        if key and all(isinstance(t, torch.Tensor) for t in results) and (written or not _aliases(results, tensors)):
-            if len(_remembered) > _MOST_REMEMBERED:
-                forget_shapes()
-            _remembered[key] = type(result), [(t.shape, t.stride(), t.dtype) for t in results]
-        return _in_place(result, written) if written else result
-
-    def undo_writes(self) -> None:
-        put_back(reversed(self._overwritten))
-
-    def _is_bookkeeping(self, operator: Operator, tensors: Sequence[torch.Tensor]) -> bool:
-        """Work on real constants that is cheap, and whose values the model may read."""
-        if any(tensor.is_meta for tensor in tensors):
-            return False
-        if operator.is_view or not tensors:
-            return True
-        is_small = all(tensor.numel() <= _SMALL for tensor in tensors)
-        return is_small and not (self._stale and any(t.untyped_storage() in self._stale for t in tensors))
-
-
-def shares_memory(first: torch.Tensor, second: torch.Tensor) -> bool:
-    is_dense = first.layout is second.layout is torch.strided
-    return first is second or (is_dense and first.untyped_storage() is second.untyped_storage())
-
-
-def _aliases(results: Sequence[torch.Tensor], tensors: Sequence[torch.Tensor]) -> bool:
-    return any(shares_memory(result, tensor) for result in results for tensor in tensors)
-
-
-def _in_place(result: Any, written: Sequence[torch.Tensor]) -> Any:
-    """The caller's own tensors, not their meta twins."""
-    return written[0] if isinstance(result, torch.Tensor) else tuple(written)
-
-
-def _restore(remembered: Any, written: Sequence[torch.Tensor]) -> Any:
-    container, layouts = remembered
-    if written:
-        return written[0] if container is torch.Tensor else tuple(written)
-    tensors = [torch.empty_strided(shape, strides, dtype=dtype, device=_META) for shape, strides, dtype in layouts]
-    return tensors[0] if container is torch.Tensor else tensors if container is list else tuple(tensors)
-
-
-def _to_meta(value: Any) -> Any:
-    if isinstance(value, torch.Tensor):
-        if value.is_meta:
-            return value
-        return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device=_META)
-    return [_to_meta(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _key(func: Any, args: Any, kwargs: Any) -> Any:
-    try:
-        return func, _signature(args), tuple(kwargs), _signature(tuple(kwargs.values())), torch.get_default_dtype()
-    except TypeError:
-        return None
-
-
-def _signature(values: Any) -> tuple[Any, ...]:
-    signature: list[Any] = []
-    for value in values:
-        if isinstance(value, torch.Tensor):
-            signature.append((value.shape, value.stride(), value.dtype))
-        elif isinstance(value, list | tuple):
-            signature.append(_signature(value))
-        elif isinstance(value, _PLAIN):
-            signature.append((type(value), value))  # 1, 1.0 and True promote differently
+        current = [self._current(tensor) for tensor in tensors] if self._moved else tensors
+        if kwargs.get("device") == META or (operator.reads_only_shape and tensors[0].is_meta):
+            kwargs = {**kwargs, "device": self.home}
+        if self.depth is Depth.SHAPES and not self._is_cheap(operator, args, kwargs, current, values):
+            if any(tensor.layout is not torch.strided or tensor.is_quantized for tensor in tensors):
+                self.require(Depth.VALUES)
+            for tensor in written:
+                if not tensor.is_meta:
+                    self._move(tensor, keeps_values=False)
+            result = run_for_shapes(operator, args, kwargs)
         else:
-            raise TypeError
-    return tuple(signature)
+            for tensor in filter(self._is_callers, written):
+                self._move(tensor, keeps_values=True)
+            if self._moved:
+                args, kwargs = _mapped(self._current, args), dict(zip(kwargs, _mapped(self._current, kwargs.values())))
+            result = operator.func(*args, **kwargs)
+        if written and operator.returns_written:  # the model's own tensors, not those that stood in for them
+            return written[0] if isinstance(result, torch.Tensor) else tuple(written)
+        return result
+
+    def _is_cheap(
+        self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], values: Sequence[Value]
+    ) -> bool:
+        if operator.reads_only_shape:
+            tensors = values = ()
+        for tensor in tensors:
+            if tensor.is_meta:
+                return False
+        is_fixed = all(value.tensor.is_constant and not value.tensor.parameters for value in values)
+        most = _LARGEST_CONSTANT if is_fixed else SMALL
+        sizes = [tensor.numel() for tensor in tensors]
+        if sizes and max(sizes) > most:
+            return False
+        if sizes and prod(sizes) <= _LARGEST_CONSTANT:
+            return True
+        try:  # a small operand, or none, can still give a vast result
+            results = tensors_in([run_for_shapes(operator, args, kwargs)])
+        except RuntimeError:  # its size depends on the values
+            return True
+        return all(result.numel() <= _LARGEST_CONSTANT for result in results)
+
+    def _move(self, tensor: torch.Tensor, keeps_values: bool) -> None:
+        if tensor.layout is not torch.strided or tensor.is_quantized:
+            return
+        storage = tensor.untyped_storage()
+        if not keeps_values:
+            self._moved[storage] = torch.UntypedStorage(storage.nbytes(), device=META)
+        elif storage not in self._moved:
+            self._moved[storage] = storage.clone()
+
+    def _current(self, tensor: torch.Tensor) -> torch.Tensor:
+        storage = self._moved.get(tensor.untyped_storage()) if tensor.layout is torch.strided else None
+        if storage is None:
+            return tensor
+        empty = torch.empty(0, dtype=tensor.dtype, device=storage.device)
+        return empty.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())  # type: ignore[call-overload]
+
+
+def _mapped(function: Callable[[torch.Tensor], torch.Tensor], values: Any) -> list[Any]:
+    def one(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return function(value)
+        return _mapped(function, value) if isinstance(value, list | tuple) else value
+
+    return [one(value) for value in values]

@@ -1,9 +1,12 @@
 """Errors in the user's code, shown with their line."""
 
+import inspect
 import re
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -27,6 +30,36 @@ def explain(error: BaseException, what: str, advice: str = "") -> ConvcostError:
     elif own:
         lines += [f"  {own[-1].filename}:{own[-1].lineno}, in {own[-1].name}", f"    {own[-1].line}"]
     return ConvcostError("\n".join([*lines, advice]).rstrip())
+
+
+def explain_build(error: BaseException, name: str, make: Callable[..., Any]) -> ConvcostError:
+    missing = []
+    with suppress(ValueError):  # a builtin has no signature
+        parameters = inspect.signature(make).parameters.values()
+        missing = [
+            p.name for p in parameters if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
+    given = list(getattr(make, "keywords", ()))
+    # A text or a number was set where the constructor reads attributes, or an argument was not set at all.
+    needs_object = isinstance(error, AttributeError) and re.match(r"'(str|int|dict|NoneType)' object", str(error))
+    advice = ""
+    if missing or (given and needs_object):
+        advice = _factory_advice(name, missing or given)
+    elif isinstance(error, TypeError) and "argument" in str(error):
+        advice = "Set its arguments with MODEL@name=value."
+    return explain(error, f"Building {name} failed", advice)
+
+
+def _factory_advice(name: str, arguments: Sequence[str]) -> str:
+    place, _, attributes = name.rpartition(":")
+    module = Path(place).stem if place.lower().endswith(".py") else place
+    first = attributes.partition(".")[0]
+    return (
+        f"Set plain arguments with MODEL@{arguments[0]}=VALUE. For an object such as a config, write a factory, "
+        "and count factory.py:make:\n"
+        f"    from {module} import {first}\n"
+        f"    def make(): return {first}({', '.join(f'{argument}=...' for argument in arguments)})"
+    )
 
 
 def explain_run(error: BaseException, name: str, layer: str, inputs: Sequence[Input]) -> ConvcostError:

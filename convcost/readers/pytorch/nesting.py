@@ -7,11 +7,17 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map
 
+from convcost.readers.pytorch.copying import slots_of
+
 _MOST_DEPTH = 8  # an object may refer to itself
 
 
-def _is_record(value: Any) -> bool:
-    return hasattr(value, "__dict__") and not callable(value) and not isinstance(value, torch.Tensor | type(torch))
+def _attributes(value: Any) -> dict[str, Any]:
+    """Those of a record, such as a dataclass. Nothing for a module, a function or a class."""
+    if (callable(value) and not hasattr(value, "__dataclass_fields__")) or isinstance(value, type | type(torch)):
+        return {}
+    slots = (slot.__name__ for slot in slots_of(type(value)))  # type: ignore[arg-type]
+    return {name: getattr(value, name) for name in slots if hasattr(value, name)} | getattr(value, "__dict__", {})
 
 
 def _items(value: Any) -> Iterable[tuple[Any, Any]]:
@@ -19,12 +25,13 @@ def _items(value: Any) -> Iterable[tuple[Any, Any]]:
         return value.items()
     if isinstance(value, list | tuple):
         return zip(getattr(value, "_fields", range(len(value))), value)
-    return vars(value).items() if _is_record(value) else ()
+    return _attributes(value).items()
 
 
 def named_tensors(value: Any, path: str, depth: int = 0) -> Iterator[tuple[str, torch.Tensor]]:
     if isinstance(value, torch.Tensor):
-        yield path, value
+        # The sequences of a jagged tensor lie end to end in one plain tensor, which is what its operators work on.
+        yield path, value._values if value.layout is torch.jagged else value  # type: ignore[misc]
     elif depth < _MOST_DEPTH:
         for key, item in _items(value):
             inner = f"{path}.{key}" if path else f"output.{key}" if isinstance(key, int) else str(key)
@@ -37,10 +44,11 @@ def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any, de
     def mapped(leaf: Any) -> Any:
         if isinstance(leaf, torch.Tensor):
             return function(leaf)
-        if not _is_record(leaf) or not any(named_tensors(leaf, "", depth)):
+        if not any(named_tensors(leaf, "", depth)):
             return leaf
         record = copy(leaf)
-        vars(record).update(map_tensors(function, vars(leaf), depth + 1))
+        for name, item in map_tensors(function, _attributes(leaf), depth + 1).items():
+            object.__setattr__(record, name, item)
         return record
 
     return tree_map(mapped, value)

@@ -1,9 +1,13 @@
 """What torch's schema says about an operator, read once."""
 
+import sys
 from functools import cache
 from typing import Any
 
 import torch
+
+_CAUSAL_BIASES = ("causal_lower_right", "causal_upper_left")
+_SCALARS = frozenset({int, float, bool, str, type(None)})
 
 
 class Operator:
@@ -13,6 +17,10 @@ class Operator:
         self.namespace, _, self.full_name = schema.name.partition("::")
         is_in_place = self.full_name.endswith("_") and not self.full_name.endswith("__")
         self.name = self.full_name[:-1] if is_in_place else self.full_name
+        self.qualified_name = self.name if self.namespace == "aten" else f"{self.namespace}::{self.name}"
+        self.reads_only_shape = self.namespace == "aten" and (
+            self.name.startswith("new_") or self.name.endswith("_like")
+        )
         self.parameters = [argument.name for argument in schema.arguments]
         self.defaults = {a.name: a.default_value for a in schema.arguments if a.has_default_value()}
         self._writes = [a.name for a in schema.arguments if a.alias_info and a.alias_info.is_write]
@@ -26,11 +34,14 @@ class Operator:
     def bind(self, args: Any, kwargs: Any) -> dict[str, Any]:
         return {**self.defaults, **dict(zip(self.parameters, args)), **kwargs}
 
-    def written(self, args: Any, kwargs: Any) -> list[torch.Tensor]:
-        if not self._writes:
-            return []
-        arguments = self.bind(args, kwargs)
-        return tensors_in([arguments.get(name) for name in self._writes])
+    def as_called(self, arguments: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """Every argument, defaults included: those in order, and those that go only by name."""
+        schema = self.func._schema.arguments
+        ordered = [arguments[each.name] for each in schema if not each.kwarg_only]
+        return ordered, {each.name: arguments[each.name] for each in schema if each.kwarg_only}
+
+    def written(self, arguments: dict[str, Any]) -> list[torch.Tensor]:
+        return tensors_in([arguments.get(name) for name in self._writes]) if self._writes else []
 
     def updated_in_passing(self, arguments: dict[str, Any]) -> list[torch.Tensor]:
         """A norm writes its running statistics, though its schema does not say so."""
@@ -45,8 +56,23 @@ operator_of = cache(Operator)
 def tensors_in(values: Any) -> list[torch.Tensor]:
     found = []
     for value in values:
-        if isinstance(value, torch.Tensor):
+        kind = type(value)
+        if kind in _SCALARS:  # asking `isinstance` for a tensor is slow
+            continue
+        if kind is list or kind is tuple:
+            if value and type(value[0]) is not int:
+                found += tensors_in(value)
+        elif isinstance(value, torch.Tensor):
             found.append(value)
-        elif isinstance(value, list | tuple) and value and type(value[0]) is not int:
-            found += tensors_in(value)
     return found
+
+
+def as_constructed(operator: Operator, result: Any) -> Any:
+    """`causal_lower_right` makes a tensor subclass from sizes, which under a dispatch mode needs that class back."""
+    if operator.name != "empty":
+        return result
+    frame: Any = sys._getframe(1)
+    while frame.f_globals.get("__name__", "").startswith(("convcost.", "torch._compile", "torch._dynamo")):
+        frame = frame.f_back
+    is_bias = frame.f_code.co_name in _CAUSAL_BIASES and "CausalBias" in frame.f_globals
+    return result.as_subclass(frame.f_globals["CausalBias"]) if is_bias else result

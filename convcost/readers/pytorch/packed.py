@@ -1,5 +1,6 @@
 """Quantized layers keep their weights packed, and not as parameters."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -7,7 +8,12 @@ from torch import nn
 
 
 def is_quantized(module: nn.Module) -> bool:
-    return any(".quantized." in kind.__module__ for kind in (type(module), *type(module).__bases__))
+    return _is_quantized_class(type(module))  # type: ignore[arg-type]
+
+
+@lru_cache(1024)
+def _is_quantized_class(kind: type) -> bool:
+    return any(".quantized." in each.__module__ for each in (kind, *kind.__bases__))
 
 
 def weights_of_module(module: nn.Module) -> list[torch.Tensor]:

@@ -1,26 +1,29 @@
 """Records the operators that a model runs, as graph nodes.
 
-Under inference mode torch hands over `linear`, `lstm` and `scaled_dot_product_attention` whole, before it lowers
-them for a device. Composite operators that have no rule are lowered here, and their parts recorded.
+With autograd's dispatch switched off, torch hands over `linear`, `lstm` and `scaled_dot_product_attention` whole,
+before it lowers them for a device. Composite operators that have no rule are lowered here, and their parts recorded.
 """
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from convcost.graph import Graph, Node, Op, Port, Tensor
 from convcost.ops import Conv, Opaque, Uncounted
-from convcost.readers.pytorch.execution import Executor, shares_memory
+from convcost.readers.pytorch.disguise import Disguise
+from convcost.readers.pytorch.execution import Depth, Executor
 from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.nesting import named_tensors
-from convcost.readers.pytorch.operators import operator_of, tensors_in
+from convcost.readers.pytorch.operators import as_constructed, operator_of, tensors_in
 from convcost.readers.pytorch.rules import Call, Step, find_rule, reads_values
 from convcost.readers.pytorch.scopes import Scope, Scopes
-from convcost.readers.pytorch.values import Value, Values, dtype_name
+from convcost.readers.pytorch.shapes import shares_memory
+from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.values import Value, Values, dtype_name, stored_entries
 
 _ASSIGN = Opaque("assign")
 
@@ -28,11 +31,12 @@ _ASSIGN = Opaque("assign")
 class Recorder(TorchDispatchMode):
     supports_higher_order_operators = True
 
-    def __init__(self, modules: Sequence[tuple[str, nn.Module]], on_meta: bool) -> None:
+    def __init__(self, copy: Copy, depth: Depth) -> None:
         super().__init__()
-        self.scopes = Scopes(modules)
-        self._values = Values(modules)
-        self._executor = Executor(on_meta)
+        self.scopes = Scopes(copy.module, copy.modules)
+        self._copy = copy
+        self._values = Values(copy.modules, copy.cloned)
+        self.executor = Executor(depth, copy.home, self._values.is_callers)
         self._nodes: list[tuple[Scope, str, Op, tuple[Tensor, ...], tuple[Tensor, ...]]] = []
         self._data_dependent = False
 
@@ -40,26 +44,18 @@ class Recorder(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # compiling is off while we record, and the guard would import dynamo, which takes a second
 
-    def record(self, module: nn.Module, arguments: Arguments, name: str) -> Graph:
-        named = [*zip(arguments.names, arguments.ordered), *arguments.named.items()]
+    def record(self, arguments: Arguments, name: str) -> Graph:
         inputs = []
-        for path, tensor in (leaf for key, argument in named for leaf in named_tensors(argument, key)):
+        for path, tensor in arguments.tensors():
             inputs.append(Port(path, Tensor(tuple(tensor.shape), dtype_name(tensor.dtype))))
+            inputs[-1].tensor.stored = stored_entries(tensor)
             self._values.assign(tensor, inputs[-1].tensor)
-        with torch.inference_mode():
-            try:
-                with self.scopes.following(), self:
-                    result = arguments.call(module)
-            finally:
-                self._executor.undo_writes()
-            outputs = [
-                Port(path or "output", self._current(tensor).tensor) for path, tensor in named_tensors(result, "")
-            ]
+        outputs = self._run(arguments)
         warnings = self._flag_what_was_missed(inputs, outputs)
         names = self.scopes.name_nodes([(scope, op.kind) for scope, _, op, _, _ in self._nodes])
         nodes = tuple(Node(name, *node[2:]) for name, node in zip(names, self._nodes))
         used = {weight for node in nodes for tensor in node.inputs for weight in tensor.parameters}
-        idle = self._values.idle_parameters(used)
+        idle = self._values.idle_parameters(self._copy.module, used)
         if not used and not idle and any(isinstance(node.op, Conv) and node.inputs[-1].is_constant for node in nodes):
             warnings += ("It has no parameters: its weights are buffers or constants, as in a frozen model.",)
         return Graph(
@@ -75,23 +71,66 @@ class Recorder(TorchDispatchMode):
             data_dependent=self._data_dependent,
         )
 
+    def _run(self, arguments: Arguments) -> list[Port]:
+        has_gradients = self.executor.depth is Depth.GRADIENTS
+        with ExitStack() as stack:
+            # Not inference mode: a tensor that the model caches must still serve the caller's next training step.
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.set_grad_enabled(has_gradients))
+            if not has_gradients:
+                stack.enter_context(torch._C._AutoDispatchBelowAutograd())
+            stack.enter_context(self.scopes.following())
+            with Disguise(self.executor, self._read), self:
+                self._copy.evaluate()
+                self._nodes.clear()  # folding an adapter into its weight is done once, not for each input
+                result = arguments.call(self._copy.entry)
+        self.executor.require(self.executor.needed)  # a bare `except` may have caught the first request
+        if self.executor.met_failure:
+            self.executor.require(Depth.VALUES)
+        return [Port(path or "output", self._current(tensor).tensor) for path, tensor in named_tensors(result, "")]
+
+    def _read(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The model takes a tensor's values out of torch."""
+        with _disable_current_modes():
+            value = self._current(tensor)
+            self._data_dependent |= not value.tensor.is_constant
+            return self.executor.readable(tensor)
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        with torch._C.DisableTorchFunction():  # `Disguise` is for the model, and TorchScript comes here past it
+            try:
+                return self._dispatch(func, types, args, kwargs or {})
+            except RuntimeError:
+                self.executor.met_failure = True
+                raise
+
+    def _dispatch(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         tensors = tensors_in((*args, *kwargs.values()) if kwargs else args)
         if isinstance(func, torch._ops.HigherOrderOperator):
+            self.executor.require(Depth.VALUES)
             result = func(*args, **kwargs)
             self._add(func.name(), Step(Uncounted(func.name()), tensors, tensors_in([result])))
             return result
+        if types and any(kind.__name__ == "NestedTensor" for kind in types):
+            self.executor.require(Depth.VALUES)
+            return NotImplemented  # it then runs plain operators on its rows, and those come here
         operator = operator_of(func)
+        if operator.name == "_has_compatible_shallow_copy_type":  # `a.data = b`, where `a` may still be lazy
+            self._current(args[1])
+            return func(*args)
+        if operator.name == "detach" and torch.nn.parameter.is_lazy(args[0]):
+            return func(*args)
         arguments = operator.bind(args, kwargs)
         rule = find_rule(operator, arguments)
         if rule is None:
             with self:
                 return func.decompose(*args, **kwargs)
+        if operator.name == "lift_fresh":
+            self._values.of(tensors[0], is_fresh=True)
         before = [self._current(tensor) for tensor in tensors]
-        written = operator.written(args, kwargs)
-        owned = [t for t in (*written, *operator.updated_in_passing(arguments)) if self._values.of(t).memory.is_owned]
-        result = self._executor.run(operator, args, kwargs, tensors, owned)
+        written = operator.written(arguments)
+        changed = written + operator.updated_in_passing(arguments)
+        result = as_constructed(operator, self.executor.run(operator, args, kwargs, tensors, before, changed))
         if reads_values(operator, tensors) and not all(value.tensor.is_constant for value in before):
             self._data_dependent = True
         outputs = tensors_in([result]) or written
@@ -104,7 +143,7 @@ class Recorder(TorchDispatchMode):
         return result
 
     def _flag_what_was_missed(self, inputs: list[Port], outputs: list[Port]) -> tuple[str, ...]:
-        if self.scopes.ran_in_another_thread:
+        if self.scopes.ran_in_another_thread or self._values.was_made_unseen():
             self._keep("", Uncounted("another thread"), (), (Tensor(()),))
         if not (inputs and outputs and all(port.tensor.is_constant for port in outputs)):
             return ()
@@ -146,6 +185,7 @@ class Recorder(TorchDispatchMode):
             else:
                 view_of = shared.tensor if shared and not shared.tensor.is_constant else None
                 outputs.append(Tensor(inputs[0].shape if inputs[0].shape == shape else shape, dtype, view_of))
+            outputs[-1].stored = stored_entries(result)
             value = self._values.assign(result, outputs[-1], memory)
             # An activation in place leaves what the other views depend on as it was.
             if shared and is_written and any(tensor is not shared.tensor for tensor in inputs):
@@ -181,4 +221,4 @@ class Recorder(TorchDispatchMode):
 
 
 def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
-    return tensor.shape, tensor.stride(), tensor.storage_offset()
+    return (tensor.shape, tensor.stride(), tensor.storage_offset()) if tensor.layout is torch.strided else ()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
+from weakref import WeakSet, ref
 
 import torch
 from torch import nn
@@ -11,6 +12,7 @@ from convcost.graph import BITS, Tensor
 from convcost.readers.pytorch.packed import is_quantized, weights_of_module, weights_of_pack
 
 _QUANTIZED = {"qint8": "int8", "quint8": "uint8", "qint32": "int32", "quint4x2": "uint4"}
+_SPARSE = {torch.sparse_coo, torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc}
 
 
 @cache
@@ -20,77 +22,118 @@ def dtype_name(dtype: torch.dtype) -> str:
     return name if name in BITS else f"int{8 * dtype.itemsize}"
 
 
+def stored_entries(tensor: torch.Tensor) -> int | None:
+    """None for a dense tensor."""
+    if tensor.layout not in _SPARSE:
+        return None
+    return (tensor._values() if tensor.is_sparse else tensor.values()).numel()
+
+
 class Memory:
     """What a tensor shares with its views."""
 
-    __slots__ = ("is_owned", "writes")
+    __slots__ = ("writes",)
 
-    def __init__(self, is_owned: bool = False) -> None:
-        self.is_owned = is_owned  # by the model, from before the run
+    def __init__(self) -> None:
         self.writes: list[Value] = []
 
 
 class Value:
-    __slots__ = ("layout", "memory", "run", "seen_writes", "tensor")
+    __slots__ = ("holder", "layout", "memory", "seen_writes", "tensor")
 
-    def __init__(self, tensor: Tensor, memory: Memory, run: object) -> None:
+    def __init__(self, holder: torch.Tensor, tensor: Tensor, memory: Memory) -> None:
+        self.holder = ref(holder)  # weakly, and with no mark on it, since it may end up in a cache of the caller's
         self.tensor = tensor
         self.memory = memory
-        self.run = run
         self.seen_writes = len(memory.writes)
         self.layout: Any = None  # of a write: which part of the memory it covered
 
 
 class Values:
-    def __init__(self, modules: Sequence[tuple[str, nn.Module]]) -> None:
-        # The model's own tensors are kept by id, so that nothing is attached to them.
-        self._owned: dict[int, tuple[torch.Tensor, Value]] = {}
-        self._parameters: dict[object, list[Tensor]] = {}  # by what holds them: a tensor's id, a module or a pack
-        self._modules = modules
-        self._run = object()
+    def __init__(self, modules: Iterable[nn.Module], cloned: set[int]) -> None:
+        self._cloned = cloned
+        self._weights = {id(weight): weight for module in modules for _, weight in _weights_of(module)}
+        self._by_tensor: dict[int, Value] = {}
+        self._by_storage: dict[int, tuple[ref, Value]] = {}
+        self._packed: dict[object, list[Tensor]] = {}  # by what holds them: a quantized module, or a pack
+        self._strangers: list[ref] = []
+        self._callers: WeakSet[torch.UntypedStorage] = WeakSet()
 
-    def of(self, tensor: torch.Tensor) -> Value:
-        value = getattr(tensor, "_convcost_value", None)
-        if value is not None and value.run is self._run:
+    def of(self, tensor: torch.Tensor, is_fresh: bool = False) -> Value:
+        """`is_fresh`: it was just made from Python's numbers, which takes no operator."""
+        value = self._by_tensor.get(id(tensor))
+        if value is not None and value.holder() is tensor:
             return value
-        if id(tensor) not in self._owned:
-            self._owned[id(tensor)] = tensor, self._first_sight(tensor)
-        return self._owned[id(tensor)][1]
+        is_own = is_fresh or id(tensor) in self._cloned
+        twin = None if is_own or id(tensor) in self._weights else self._twin_of(tensor)
+        if twin and (twin.tensor.parameters or not isinstance(tensor, nn.Parameter)):
+            return self.assign(tensor, twin.tensor, twin.memory)
+        is_parameter = id(tensor) in self._weights or isinstance(tensor, nn.Parameter)
+        if not (is_own or twin) and tensor.layout is torch.strided:
+            self._callers.add(tensor.untyped_storage())
+            if not is_parameter and tensor.is_floating_point():
+                self._strangers.append(ref(tensor.untyped_storage()))
+        if is_parameter:
+            self._weights[id(tensor)] = tensor
+            return self.assign(tensor, _as_parameter(tensor))
+        constant = Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype))
+        constant.stored = stored_entries(tensor)
+        return self.assign(tensor, constant)
 
-    def _first_sight(self, tensor: torch.Tensor) -> Value:
-        if isinstance(tensor, nn.Parameter):
-            return Value(self._held_by(id(tensor), lambda: [tensor])[0], Memory(True), self._run)
-        # as_subclass wraps the same memory anew, with no operator.
-        twin = getattr(tensor.untyped_storage(), "_convcost_value", None) if tensor.layout is torch.strided else None
-        if twin is not None and twin.run is self._run and twin.tensor.shape == tuple(tensor.shape):
-            return twin
-        return Value(Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype)), Memory(True), self._run)
+    def is_callers(self, tensor: torch.Tensor) -> bool:
+        """Whether its memory is borrowed from the model, or is that of some global."""
+        return tensor.layout is torch.strided and tensor.untyped_storage() in self._callers
+
+    def _twin_of(self, tensor: torch.Tensor) -> Value | None:
+        """`as_subclass` and `nn.Parameter` wrap the same memory anew, with no operator."""
+        if tensor.layout is not torch.strided:
+            return None
+        storage = tensor.untyped_storage()
+        holder, twin = self._by_storage.get(id(storage), (None, None))
+        return twin if holder and twin and holder() is storage and twin.tensor.shape == tensor.shape else None
 
     def assign(self, tensor: torch.Tensor, graph_tensor: Tensor, memory: Memory | None = None) -> Value:
-        value = Value(graph_tensor, memory or Memory(), self._run)
-        if id(tensor) in self._owned:
-            self._owned[id(tensor)] = tensor, value
-        else:
-            tensor._convcost_value = value  # type: ignore[attr-defined]
-        if not value.memory.is_owned and tensor.layout is torch.strided:
-            tensor.untyped_storage()._convcost_value = value  # type: ignore[attr-defined]
+        value = self._by_tensor[id(tensor)] = Value(tensor, graph_tensor, memory or Memory())
+        if id(tensor) not in self._cloned and tensor.layout is torch.strided:
+            storage = tensor.untyped_storage()
+            self._by_storage[id(storage)] = ref(storage), value
         return value
 
+    def was_made_unseen(self) -> bool:
+        """After the run: whether it used a tensor that no recorded operator made, and that nothing keeps."""
+        return any(storage() is None for storage in self._strangers)
+
     def _held_by(self, holder: object, weights: Callable[[], Sequence[torch.Tensor]]) -> list[Tensor]:
-        if holder not in self._parameters:
-            self._parameters[holder] = [Tensor.parameter(tuple(w.shape), dtype_name(w.dtype)) for w in weights()]
-        return self._parameters[holder]
+        if holder not in self._packed:
+            self._packed[holder] = list(map(_as_parameter, weights()))
+        return self._packed[holder]
 
     def packed_weights(self, module: nn.Module, packs: Iterable[Any] = ()) -> list[Tensor]:
         if is_quantized(module):
             return self._held_by(("module", id(module)), partial(weights_of_module, module))
         return [w for pack in packs for w in self._held_by(("pack", hash(pack)), partial(weights_of_pack, pack))]
 
-    def idle_parameters(self, used: set[Tensor]) -> list[tuple[str, Tensor]]:
+    def idle_parameters(self, root: nn.Module, used: set[Tensor]) -> list[tuple[str, Tensor]]:
         owners: dict[Tensor, str] = {}
-        for path, module in self._modules:
-            for name, weight in module._parameters.items():
-                if weight is not None and not nn.parameter.is_lazy(weight):
-                    owners.setdefault(self._held_by(id(weight), partial(list, (weight,)))[0], path or name)
-            owners |= dict.fromkeys(self.packed_weights(module), path or "weight")
+        for path, module in root.named_modules():
+            for name, weight in _weights_of(module):
+                if not nn.parameter.is_lazy(weight):
+                    for parameter in self.of(weight).tensor.parameters:
+                        owners.setdefault(parameter, path or name)
+            if is_quantized(module):
+                owners |= dict.fromkeys(self.packed_weights(module), path or "weight")
         return [(owner, weight) for weight, owner in owners.items() if weight not in used]
+
+
+def _weights_of(module: nn.Module) -> list[tuple[str, torch.Tensor]]:
+    weights: list[tuple[str, torch.Tensor]] = [(name, weight) for name, weight in module._parameters.items() if weight is not None]
+    if isinstance(module, torch.jit.ScriptModule):  # to_mkldnn turns weights into buffers
+        buffers = module.named_buffers(recurse=False)
+        weights += [(name, buffer) for name, buffer in buffers if buffer.is_mkldnn and name in ("weight", "bias")]
+    return weights
+
+
+def _as_parameter(weight: torch.Tensor) -> Tensor:
+    parameter = Tensor.parameter(tuple(weight.shape), dtype_name(weight.dtype))
+    parameter.stored = stored_entries(weight)
+    return parameter

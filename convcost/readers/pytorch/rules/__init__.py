@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from numbers import Integral
 from typing import Any
 
 import torch
 
 from convcost import ops
+from convcost.own_ops import FORMULAS
 from convcost.readers.pytorch.operators import Operator
 from convcost.readers.pytorch.rules import elementwise, layout, products, spatial
 from convcost.readers.pytorch.rules.registry import RULES, Call, Rule, Step, rule_for
@@ -22,7 +24,10 @@ __all__ = ["Call", "Step", "elementwise", "find_rule", "layout", "products", "re
     r"|as_strided|unfold|diagonal|diag_embed|trace|col2im|max_unpool\dd|fractional_max_pool\dd|grid_sampler(_\dd)?"
     r"|affine_grid_generator|_?embedding_bag\w*|embedding_renorm|_weight_norm\w*|renorm|resize|set|_pack_padded_sequence"
     r"|\w+_loss(\dd)?(_forward)?|binary_cross_entropy\w*|_assert\w+|_local_scalar_dense|equal|allclose|exponential|random"
-    r"|rot90|block_diag|histogram|poisson|cauchy|log_normal|geometric|dist|_foreach_\w+|[a-z_]*[a-z]_copy"
+    r"|rot90|block_diag|histogram|poisson|cauchy|log_normal|geometric|dist|_foreach_(?!\w*mm)\w+|[a-z_]*[a-z]_copy"
+    r"|_?sparse_(coo|csr|csc|compressed)_tensor\w*|_?(values|indices)|(crow|col|ccol|row)_indices|_?coalesced?|_to_sparse\w*"
+    r"|(\w+_pool\dd\w*|upsample_\w+|\w+_pad\dd|native_\w+_norm|_(log_)?softmax|select|slice|gelu|glu|hard\w+)_backward(_data)?"
+    r"|_nested_\w+|_padded_dense_to_jagged_forward|_jagged_to_padded_dense_forward|segment_reduce"
     r"|torchvision::(_?(ps_)?roi_(align|pool)|nms)"
 )
 def _free(call: Call) -> Step:
@@ -30,14 +35,19 @@ def _free(call: Call) -> Step:
 
 
 def _uncounted(call: Call) -> Step:
-    namespace, name = call.operator.namespace, call.operator.name
-    return call.step(ops.Uncounted(name if namespace == "aten" else f"{namespace}::{name}"))
+    name = call.operator.qualified_name
+    if name not in FORMULAS:
+        return call.step(ops.Uncounted(name))
+    ordered, named = call.operator.as_called(call.arguments)
+    macs = FORMULAS[name](*ordered, **named)
+    if not isinstance(macs, Integral) or macs < 0:
+        raise ValueError(f"the MACs given for {name} must be a whole number, not {macs!r}")
+    return call.step(ops.Declared(name, int(macs)))
 
 
 @cache
 def _rule_of(operator: Operator) -> Rule | None:
-    name = operator.name if operator.namespace == "aten" else f"{operator.namespace}::{operator.name}"
-    rule = next((rule for pattern, rule in RULES if re.fullmatch(pattern, name)), None)
+    rule = next((rule for pattern, rule in RULES if re.fullmatch(pattern, operator.qualified_name)), None)
     if operator.is_composite and rule in (None, _free):
         return None
     # In-place operators are not always tagged, but their plain twins are.

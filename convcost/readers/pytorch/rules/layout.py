@@ -11,7 +11,9 @@ def _shuffle(call: Call) -> Step:
     return call.step(ops.Shuffle("shuffle", call.arguments["groups"]))
 
 
-@rule_for(r"view|_unsafe_view|reshape|_reshape_alias|flatten|unflatten|(un)?squeeze|view_as_real|view_as_complex")
+@rule_for(
+    r"view|_unsafe_view|(_mkldnn_)?reshape|_reshape_alias|flatten|unflatten|(un)?squeeze|view_as_real|view_as_complex"
+)
 def _reshape(call: Call) -> Step:
     if call.outputs[0].numel() != call.tensors[0].numel():  # reinterpreted as another type
         return call.step(ops.Rearrange("view", (call.rank - 1 + (call.outputs[0].dim() > call.rank),)))
@@ -104,8 +106,8 @@ def same_values(call: Call) -> Step:
     return call.step(None)
 
 
-@rule_for(r"clone|_to_copy")
+@rule_for(r"clone|_to_copy|to_mkldnn|_to_dense|mkldnn_reorder_conv\dd_weight")
 def _copy(call: Call) -> Step:
     if call.outputs[0].dtype is not call.tensors[0].dtype:
         return call.step(ops.Pointwise("cast"))
-    return call.step(ops.Reshape("copy") if call.name == "clone" else None)  # a move between devices is no layer
+    return call.step(None if call.name == "to_copy" else ops.Reshape("copy"))  # a move between devices is no layer

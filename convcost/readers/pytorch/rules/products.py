@@ -8,7 +8,7 @@ from convcost.ops.spatial import same_padding
 from convcost.readers.pytorch.rules.registry import Call, Step, between, both_sides, rule_for, spatial_rank, spread
 
 
-@rule_for(r"conv(_transpose)?\dd|_?convolution(_mode)?")
+@rule_for(r"conv(_transpose)?\dd|(_|mkldnn_)?convolution(_mode)?")
 def _convolution(call: Call) -> Step:
     kernel = tuple(call.arguments["weight"].shape[2:])
     stride, dilation = call.sizes("stride", len(kernel)), call.sizes("dilation", len(kernel))
@@ -20,6 +20,35 @@ def _convolution(call: Call) -> Step:
     transposed = "transpose" in call.name or bool(call.arguments.get("transposed"))
     kind = "conv_transpose" if transposed else "conv"
     return call.step(ops.Conv(kind, kernel, stride, padding, dilation, False, call.arguments["groups"], transposed))
+
+
+@rule_for(r"convolution_backward")
+def _convolution_gradients(call: Call) -> list[Step]:
+    """Each gradient that is asked for takes as many products as the convolution itself."""
+    gradient, data, weight = call.tensors[:3]
+    kernel, is_transposed = tuple(weight.shape[2:]), call.arguments["transposed"]
+    window = call.sizes("stride", len(kernel)), both_sides(call.sizes("padding", len(kernel), (0,)))
+    outputs = iter(call.outputs)
+    wants_data, wants_weight, wants_bias = call.arguments["output_mask"]
+    steps = []
+    if wants_data:
+        kind = "conv" if is_transposed else "conv_transpose"
+        op = ops.Conv(
+            kind,
+            kernel,
+            *window,
+            call.sizes("dilation", len(kernel)),
+            False,
+            call.arguments["groups"],
+            not is_transposed,
+        )
+        steps.append(Step(op, [gradient, weight], [next(outputs)]))
+    if wants_weight:
+        macs = (data if is_transposed else gradient).numel() * weight.shape[1:].numel()
+        steps.append(Step(ops.Declared("conv_gradient", macs), [gradient, data], [next(outputs)]))
+    if wants_bias:
+        steps.append(Step(ops.Opaque("sum"), [gradient], [next(outputs)]))
+    return steps
 
 
 @rule_for(r"torchvision::deform_conv2d")
@@ -43,7 +72,7 @@ def _quantized_convolution(call: Call) -> Step | list[Step]:
     return [Step(op, [call.tensors[0], *call.packed_weights()], [convolved]), added]
 
 
-@rule_for(r"linear")
+@rule_for(r"(mkldnn_)?linear")
 def _linear(call: Call) -> Step:
     is_vector = call.tensors[1].dim() == 1
     return call.step(ops.MatMul.broadcasting(call.rank, 1, "linear") if is_vector else ops.MatMul.linear(call.rank))
@@ -55,18 +84,38 @@ def _quantized_linear(call: Call) -> Step:
     return Step(ops.MatMul.linear(call.rank), [call.tensors[0], *weights], call.outputs)
 
 
-@rule_for(r"matmul|b?mm|mv|v?dot|_int_mm|_scaled_mm|quantized::matmul")
+@rule_for(r"matmul|b?mm|mv|v?dot|_int_mm|_scaled_mm|quantized::matmul|_sparse_mm|_sparse_sparse_matmul|hspmm")
 def _matmul(call: Call) -> Step:
     return Step(ops.MatMul.broadcasting(call.rank, call.tensors[1].dim()), call.tensors[:2], call.outputs[:1])
 
 
-@rule_for(r"addmm|addmv|baddbmm|addbmm|_addmm_activation")
+@rule_for(r"_foreach_mm")
+def _matmuls(call: Call) -> list[Step]:
+    lefts, rights = call.tensors[: len(call.outputs)], call.tensors[len(call.outputs) :]
+    return [Step(ops.MatMul.broadcasting(2, 2), pair, [result]) for *pair, result in zip(lefts, rights, call.outputs)]
+
+
+@rule_for(r"(_sparse_)?addmm|addmv|baddbmm|addbmm|_addmm_activation")
 def _matmul_and_add(call: Call) -> Step:
     added, left, right = call.tensors[:3]
     op = ops.MatMul.broadcasting(left.dim(), right.dim())
     if call.name == "addbmm":
         op = ops.MatMul("matmul", op.left, op.right, op.result[1:])
     return Step(op, [left, right, added], call.outputs)
+
+
+@rule_for(r"_grouped_mm|_scaled_grouped_mm|transformers::grouped_mm_fallback")
+def _grouped(call: Call) -> Step:
+    return call.step(ops.GroupedMatMul("grouped_matmul"))
+
+
+@rule_for(r"cdist|_cdist_forward|_euclidean_dist")
+def _distances(call: Call) -> Step:
+    """Euclidean distances are a matrix product and two norms. Other norms take no products."""
+    if call.arguments.get("p", 2) != 2:
+        return call.step(ops.Opaque("cdist"))
+    op = ops.MatMul.broadcasting(call.rank, call.tensors[1].dim())
+    return call.step(ops.MatMul("cdist", op.left, (*op.right[:-2], "column", "in"), op.result))
 
 
 @rule_for(r"linalg_vecdot")

@@ -6,7 +6,7 @@ from convcost import ops
 from convcost.readers.pytorch.rules.registry import Call, Step, between, both_sides, last_axes, rule_for, spatial_rank
 
 
-@rule_for(r"(quantized_|quantized::)?(max|avg)_pool\dd(_with_indices)?")
+@rule_for(r"(quantized_|quantized::|mkldnn_)?(max|avg)_pool\dd(_with_indices)?")
 def _pool(call: Call) -> Step:
     rank = spatial_rank(call)
     kernel, padding = call.sizes("kernel_size", rank), both_sides(call.sizes("padding", rank, (0,)))
@@ -22,7 +22,7 @@ def _unfold(call: Call) -> list[Step]:
     return [Step(op, call.tensors, [patches]), Step(ops.Reshape("reshape"), [patches], call.outputs)]
 
 
-@rule_for(r"_?adaptive_(avg|max)_pool\dd")
+@rule_for(r"(_|mkldnn_)?adaptive_(avg|max)_pool\dd")
 def _adaptive_pool(call: Call) -> Step:
     axes, kind = last_axes(call, spatial_rank(call)), "maxpool" if "max" in call.name else "avgpool"
     if all(call.outputs[0].shape[axis] == 1 for axis in axes):
@@ -35,7 +35,9 @@ def _upsample(call: Call) -> Step:
     axes = last_axes(call, spatial_rank(call))
     if call.name.endswith("_aa") and any(call.outputs[0].shape[a] < call.tensors[0].shape[a] for a in axes):
         return call.step(ops.Opaque("upsample"))  # antialiasing widens the window
-    mode = next(mode for mode in ("nearest_exact", "nearest", "linear", "cubic") if mode in call.name)
+    mode = next((mode for mode in ("nearest_exact", "nearest", "linear", "cubic") if mode in call.name), None)
+    if mode is None:  # such as lanczos
+        return call.step(ops.Opaque("upsample"))
     scales = tuple(Fraction(scale).limit_denominator(1000) for scale in call.arguments.get("scale_factors") or ())
     corners = bool(call.arguments.get("align_corners"))
     return call.step(ops.Resize("upsample", axes, mode.replace("_", "-"), corners, scales))

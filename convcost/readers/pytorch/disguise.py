@@ -1,0 +1,58 @@
+"""Makes tensors without values pass for real ones, and notices when the model wants more than they can give."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from convcost.readers.pytorch.devices import OnAnyMachine, is_flex_attention
+from convcost.readers.pytorch.execution import Depth, Executor
+
+_Tensor: Any = torch.Tensor
+_DEVICE_QUESTIONS: dict[Any, Callable[[torch.device], Any]] = {
+    _Tensor.device.__get__: lambda device: device,
+    _Tensor.is_meta.__get__: lambda device: False,
+    _Tensor.is_cpu.__get__: lambda device: device.type == "cpu",
+    _Tensor.is_cuda.__get__: lambda device: device.type == "cuda",
+    _Tensor.is_mps.__get__: lambda device: device.type == "mps",
+    _Tensor.get_device: lambda device: -1 if device.index is None else device.index,
+}
+# These reach a tensor's memory with no operator.
+_READERS = {_Tensor.tolist, _Tensor.numpy, _Tensor.__array__}
+_DIFFERENTIATORS = {torch.autograd.grad, torch.autograd.backward, _Tensor.backward}
+# By the position of an argument that lends only its type and device.
+_TEMPLATES = {_Tensor.new_tensor: 0, _Tensor.new: 0, _Tensor.type_as: 1, _Tensor.to: 1}
+_SPECIAL = {*_DEVICE_QUESTIONS, *_READERS, *_DIFFERENTIATORS, *_TEMPLATES, _Tensor.type, _Tensor.cuda}
+
+
+class Disguise(OnAnyMachine):
+    """While any such mode is on, torch's transformer layers also leave their fused path, which hides its products."""
+
+    def __init__(self, executor: Executor, on_read: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__(executor.home)
+        self._executor = executor
+        self._on_read = on_read
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        try:
+            if func in _SPECIAL or (kwargs and "device" in kwargs) or is_flex_attention(func):
+                return self._special(func, types, args, kwargs or {})
+            return func(*args, **kwargs) if kwargs else func(*args)
+        except RuntimeError:
+            self._executor.met_failure = True
+            raise
+
+    def _special(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func in _DEVICE_QUESTIONS and args[0].is_meta:
+            return _DEVICE_QUESTIONS[func](self.home)
+        if func in _READERS:
+            args = (self._on_read(args[0]), *args[1:])
+        elif func in _DIFFERENTIATORS:
+            self._executor.require(Depth.GRADIENTS)
+        elif func is _Tensor.type and len(args) == 1 and not kwargs and args[0].is_meta:
+            return args[0].type().replace(".meta", "" if self.home.type == "cpu" else f".{self.home.type}")
+        elif func in _TEMPLATES and len(args) > 1:
+            place = _TEMPLATES[func]
+            if isinstance(args[place], torch.Tensor) and args[place].is_meta:
+                args = (*args[:place], args[place].new_empty(0, device=self.home), *args[place + 1 :])
+        return super().__torch_function__(func, types, args, kwargs)

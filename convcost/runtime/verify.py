@@ -1,5 +1,6 @@
 """Holds a model's counts against torch, fvcore, its reference and its gradients."""
 
+import re
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -175,22 +176,24 @@ def _verify_module(model: Model, options: Options) -> Verdict:
         with repeatable():
             copy = traced.subject.with_weights()
             arguments = make_arguments(copy, traced.inputs, copy.home)
+            before = _weights_of(copy)
             try:
                 by_torch = count_with_torch(copy, arguments, traced.depth is Depth.GRADIENTS)
             except USER_ERRORS as error:
                 raise explain(error, f"Running {model.name} for real failed") from error
-        params = _parameters_of(copy)
-        del copy, arguments
+        # Its `eval` may fold weights together, and its first run may make some.
+        params = [] if _has_packed_weights(copy) else [_real_numbers(each) for each in (before, _weights_of(copy))]
+        del copy, arguments, before
         fvcore, mismatches = _ask_fvcore(report, traced.subject.with_weights, traced.inputs)
     torchs, torch_mismatches, unconfirmed = against_torch(report, by_torch)
     mismatches += torch_mismatches
-    if params not in (None, report.params):
-        mismatches.append(Mismatch("total", "parameters", report.params, params, "torch"))
+    if params and report.params not in params:
+        mismatches.append(Mismatch("total", "parameters", report.params, params[0], "torch"))
     findings = []
     if not (mismatches or unconfirmed):
         costly = sum(1 for layer in report.layers if layer.macs)
         findings.append(Finding("layers", f"torch confirms the MACs of all {costly:,} that have any"))
-    if params is None:
+    if not params:
         findings.append(Finding("parameters", "not checked: torch does not list packed weights", None))
     if report.field.size:
         findings.append(Finding("field", "not checked: only a spec has a probe build", None))
@@ -199,15 +202,19 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     return Verdict(report, [fvcore, torchs], findings, mismatches, unconfirmed)
 
 
-def _parameters_of(copy: Copy) -> int | None:
-    """None where some are packed."""
+def _has_packed_weights(copy: Copy) -> bool:
     for module in copy.modules:
         if is_quantized(module) or any(isinstance(each, torch.ScriptObject) for each in vars(module).values()):
-            return None
-        if isinstance(module, torch.jit.ScriptModule) and module.original_name.startswith(("Mkldnn", "LinearPacked")):
-            return None
-    weights = {id(weight): weight for module in (*copy.modules, copy.module) for weight in module.parameters()}
-    sizes = [
-        (stored_entries(w) or w.numel(), w.is_complex()) for w in weights.values() if not torch.nn.parameter.is_lazy(w)
-    ]
-    return sum(2 * size if is_complex else size for size, is_complex in sizes)
+            return True
+        if isinstance(module, torch.jit.ScriptModule) and re.match("Mkldnn|.*PackedParams", module.original_name):
+            return True
+    return False
+
+
+def _weights_of(copy: Copy) -> set[torch.nn.Parameter]:
+    return {weight for module in copy.modules for weight in module.parameters()}
+
+
+def _real_numbers(weights: set[torch.nn.Parameter]) -> int:
+    sized = [weight for weight in weights if not torch.nn.parameter.is_lazy(weight)]
+    return sum((stored_entries(weight) or weight.numel()) * (2 if weight.is_complex() else 1) for weight in sized)

@@ -181,7 +181,8 @@ class Recorder(TorchDispatchMode):
                 continue
             shape, dtype = tuple(result.shape), dtype_name(result.dtype)
             if is_constant:
-                outputs.append(Tensor.constant(shape, dtype, inputs))
+                # A weight that is overwritten is still that weight.
+                outputs.append(Tensor.constant(shape, dtype, (*inputs, shared.tensor) if shared else inputs))
             else:
                 view_of = shared.tensor if shared and not shared.tensor.is_constant else None
                 outputs.append(Tensor(inputs[0].shape if inputs[0].shape == shape else shape, dtype, view_of))

@@ -56,6 +56,7 @@ class Values:
         self._by_tensor: dict[int, Value] = {}
         self._by_storage: dict[int, tuple[ref, Value]] = {}
         self._packed: dict[object, list[Tensor]] = {}  # by what holds them: a quantized module, or a pack
+        self._parameters: dict[int, Tensor] = {}  # by the id of torch's
         self._strangers: list[ref] = []
         self._callers: WeakSet[torch.UntypedStorage] = WeakSet()
 
@@ -75,7 +76,8 @@ class Values:
                 self._strangers.append(ref(tensor.untyped_storage()))
         if is_parameter:
             self._weights[id(tensor)] = tensor
-            return self.assign(tensor, _as_parameter(tensor))
+            self._parameters[id(tensor)] = _as_parameter(tensor)
+            return self.assign(tensor, self._parameters[id(tensor)])
         constant = Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype))
         constant.stored = stored_entries(tensor)
         return self.assign(tensor, constant)
@@ -117,16 +119,19 @@ class Values:
         owners: dict[Tensor, str] = {}
         for path, module in root.named_modules():
             for name, weight in _weights_of(module):
-                if not nn.parameter.is_lazy(weight):
-                    for parameter in self.of(weight).tensor.parameters:
-                        owners.setdefault(parameter, path or name)
+                if id(weight) not in self._parameters and not nn.parameter.is_lazy(weight):
+                    self.of(weight)
+                if id(weight) in self._parameters:
+                    owners.setdefault(self._parameters[id(weight)], path or name)
             if is_quantized(module):
                 owners |= dict.fromkeys(self.packed_weights(module), path or "weight")
         return [(owner, weight) for weight, owner in owners.items() if weight not in used]
 
 
 def _weights_of(module: nn.Module) -> list[tuple[str, torch.Tensor]]:
-    weights: list[tuple[str, torch.Tensor]] = [(name, weight) for name, weight in module._parameters.items() if weight is not None]
+    weights: list[tuple[str, torch.Tensor]] = [
+        (name, weight) for name, weight in module._parameters.items() if weight is not None
+    ]
     if isinstance(module, torch.jit.ScriptModule):  # to_mkldnn turns weights into buffers
         buffers = module.named_buffers(recurse=False)
         weights += [(name, buffer) for name, buffer in buffers if buffer.is_mkldnn and name in ("weight", "bias")]

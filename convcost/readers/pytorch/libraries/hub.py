@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from convcost import phrases
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import read_text
@@ -133,7 +135,10 @@ def _transformers_inputs(model: Any, read: Any) -> list[Input]:
             case "pixel_values":
                 usual.append(Input((1, *_image_shape(config, read)), name=name))
             case "input_ids" | "decoder_input_ids":
-                usual.append(Input((1, min(_TOKENS, longest)), "int64", name))
+                tokens = torch.ones(1, min(_TOKENS, longest), dtype=torch.int64)
+                if config.is_encoder_decoder and isinstance(getattr(config, "eos_token_id", None), int):
+                    tokens[0, -1] = config.eos_token_id  # a classifier reads its answer there
+                usual.append(Input(tuple(tokens.shape), "int64", name, tokens))
             case "input_values" if not hasattr(config, "num_mel_bins"):
                 usual.append(Input((1, _AUDIO_SAMPLES), name=name))
             case "input_values":  # a spectrogram
@@ -187,8 +192,6 @@ def _diffusers_inputs(model: Any) -> list[Input]:
     if "class_labels" in accepted and (config.get("num_class_embeds") or config.get("num_embeds_ada_norm")):
         usual.append(Input((1,), "int64", "class_labels"))
     if config.get("addition_embed_type") == "text_time":  # SDXL: a pooled prompt, and six numbers for size and crop
-        import torch
-
         pooled = config["projection_class_embeddings_input_dim"] - 6 * config["addition_time_embed_dim"]
         extra = {"text_embeds": torch.empty(1, pooled, device="meta"), "time_ids": torch.empty(1, 6, device="meta")}
         usual.append(Input((), None, "added_cond_kwargs", extra, is_shape=False))

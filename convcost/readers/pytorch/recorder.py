@@ -113,6 +113,9 @@ class Recorder(TorchDispatchMode):
             return result
         if types and any(kind.__name__ == "NestedTensor" for kind in types):
             self.executor.require(Depth.VALUES)
+            if operator_of(func).name == "layer_norm":  # torch 2.6 has only its lowered form for them
+                with self:
+                    return func.decompose(*args, **kwargs)
             return NotImplemented  # it then runs plain operators on its rows, and those come here
         operator = operator_of(func)
         if operator.name == "_has_compatible_shallow_copy_type":  # `a.data = b`, where `a` may still be lazy

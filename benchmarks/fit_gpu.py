@@ -14,11 +14,11 @@ from pathlib import Path
 from statistics import median, mode
 
 import convcost
-from convcost.json_text import json_text
-from convcost.latency.fit import accuracy, fit_prices
-from convcost.latency.predict import Forecast
-from convcost.latency.profile import Profile
-from convcost.latency.work import PER_BATCH, Setting, float32_tensors, work_of
+from convcost.commands.json_text import json_text
+from convcost.runtimes.eager.forecast import Forecast
+from convcost.runtimes.eager.work import PER_BATCH, Setting, float32_tensors, work_of
+from convcost.runtimes.fit import accuracy, fit_prices
+from convcost.runtimes.profiles import Profile
 
 HARDWARE = {"rtx3090": "NVIDIA GeForce RTX 3090", "rtx4090": "NVIDIA GeForce RTX 4090"}
 SOURCE = "Fitted to benchmark results in huggingface/pytorch-image-models (Ross Wightman, Apache-2.0)"

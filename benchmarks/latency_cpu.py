@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import convcost
-from convcost.latency.fit import accuracy
+from convcost.runtimes.fit import accuracy
 
 GROUPS = {
     "common": """alexnet vgg16 googlenet inception_v3 resnet18 resnet50 resnext50_32x4d wide_resnet50_2 densenet121

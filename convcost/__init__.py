@@ -1,9 +1,9 @@
 """What a convolutional network costs, before you train it."""
 
 from convcost.api import analyze, assert_within, build, calibrate, check, compare, list_builtins, measure, sweep, verify
+from convcost.commands.count import Report
 from convcost.errors import ConvcostError
-from convcost.own_ops import register_macs
-from convcost.report import Report
+from convcost.readers.pytorch.own_ops import register_macs
 
 __version__ = "0.1.0"
 __all__ = [

@@ -1,33 +1,65 @@
 """One function for each command. Heavy modules load inside the function that needs them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from convcost.counting import count, make_options, read_graph, share_options
-from convcost.errors import ConvcostError, require_extra
+from convcost.commands.count import Report, count, read_graph
+from convcost.commands.options import make_options, share_options
+from convcost.commands.result import Result
+from convcost.errors import ConvcostError, require_extra, suggestion
 from convcost.files import write_atomically
 from convcost.readers import find_model
-from convcost.report import Report
+from convcost.render import Printer
 
 if TYPE_CHECKING:
     import torch
 
-    from convcost.comparison import Comparison
-    from convcost.gate.check import Check
-    from convcost.listing import Listing
-    from convcost.search.sweep import Sweep
-    from convcost.timings import Calibration, Measurement
-    from convcost.verification import Verification
+    from convcost.commands.calibrate.result import Calibration
+    from convcost.commands.check.run import Check
+    from convcost.commands.compare import Comparison
+    from convcost.commands.listing import Listing
+    from convcost.commands.measure.result import Measurement
+    from convcost.commands.sweep.run import Sweep
+    from convcost.commands.verify.result import Verification
 
 Variables = Mapping[str, Any] | None
+Limits = Mapping[str, Any] | None
 Progress = Callable[[float, float], None] | None  # called with the work done and the work in all
 File = str | PathLike[str]
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
 
 CALIBRATION_SECONDS = 70  # with starting torch and fitting, under 90
 
+Result.printer = Printer()
 
+
+def _command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """An option that the command cannot honour is bad input, like any other."""
+    code = function.__code__
+    known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    @wraps(function)
+    def checked(*args: Arguments.args, **options: Arguments.kwargs) -> Outcome:
+        for name in options.keys() - known:
+            advice = suggestion(name, known, f"It takes {', '.join(known)}.")
+            raise ConvcostError(f"{function.__name__} has no option '{name}'.{advice}")
+        return function(*args, **options)
+
+    return checked
+
+
+def _at_least(fewest: int, models: tuple[Any, ...], command: str) -> Sequence[Any]:
+    listed = models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
+    if len(listed) < fewest:
+        raise ConvcostError(f"{command} needs at least {'one model' if fewest == 1 else 'two models'}.")
+    return listed
+
+
+@_command
 def analyze(
     model: Any,
     inputs: Any = None,
@@ -38,118 +70,152 @@ def analyze(
     device: File | None = None,
     symbolic: str | Sequence[str] = (),
 ) -> Report:
-    """Count a model: a MODEL string, a path or a torch.nn.Module.
+    """Count a model: a MODEL string, a path, a torch.nn.Module or one of its methods.
 
     `inputs` is a list of shapes or tensors, or a dict of them for keyword arguments.
     """
-    return count(find_model(model), make_options(inputs, batch, variables, until, dtype, device, symbolic))
+    found = find_model(model)
+    return count(found, make_options(inputs, batch, variables, until, dtype, device, symbolic).settled_for(found))
 
 
-def _models(models: tuple[Any, ...]) -> Sequence[Any]:
-    return models[0] if len(models) == 1 and isinstance(models[0], list | tuple) else models
+@_command
+def compare(
+    *models: Any,
+    depth: int | None = None,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    dtype: str | None = None,
+    device: File | None = None,
+    symbolic: str | Sequence[str] = (),
+) -> "Comparison":
+    """Set models side by side, against the first."""
+    from convcost.commands.compare import Comparison
 
-
-def compare(*models: Any, depth: int | None = None, **options: Any) -> "Comparison":
-    """Set models side by side, against the first. `options` are those of `analyze`."""
-    from convcost.comparison import Comparison
-
-    if len(_models(models)) < 2:
-        raise ConvcostError("compare needs at least two models.")
-    return Comparison([count(*each) for each in share_options(_models(models), make_options(**options))], depth)
+    options = make_options(inputs, batch, variables, until, dtype, device, symbolic)
+    return Comparison([count(*each) for each in share_options(_at_least(2, models, "compare"), options)], depth)
 
 
 def list_builtins() -> "Listing":
     """The built-in specs, counted, and the built-in devices."""
-    from convcost.listing import Listing
+    from convcost.commands.listing import Listing
 
     return Listing()
 
 
+@_command
 def build(model: Any, inputs: Any = None, variables: Variables = None, until: str | None = None) -> "torch.nn.Module":
     """A spec as a trainable torch module, with fresh weights."""
     found = find_model(model)
-    if found.kind != "spec":
+    if not found.can_be_built:
         raise ConvcostError(f"build takes a spec, but {found.name} is not one.")
-    graph = read_graph(found, make_options(inputs, None, variables, until))
+    graph = read_graph(found, make_options(inputs, None, variables, until).settled_for(found))
     require_extra("torch", "Building a module", "torch")
-    from convcost.runtime.network import Network
+    from convcost.backends.torch.network import Network
 
     return Network(graph)
 
 
-def verify(*models: Any, progress: Progress = None, **options: Any) -> "Verification":
-    """Hold our counts against torch and fvcore. `options` are `inputs`, `batch`, `variables` and `until`."""
-    if not _models(models):
-        raise ConvcostError("verify needs at least one model.")
-    found = share_options(_models(models), make_options(**options))
+@_command
+def verify(
+    *models: Any,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    progress: Progress = None,
+) -> "Verification":
+    """Hold our counts against torch and fvcore."""
+    found = share_options(_at_least(1, models, "verify"), make_options(inputs, batch, variables, until))
     require_extra("torch", "verify", "torch", "fvcore")
-    from convcost.runtime.verify import verify_models
+    from convcost.commands.verify.run import verify_models
 
     return verify_models(found, progress)
 
 
+@_command
 def check(
     model: Any = None,
-    limits: Mapping[str, Any] | None = None,
+    limits: Limits = None,
     *,
     config: File | None = None,
     update: bool = False,
-    **options: Any,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    dtype: str | None = None,
+    device: File | None = None,
 ) -> "Check":
     """Hold one model against `limits`, or every model of a config against its limits and baseline.
 
-    `options` are those of `analyze`, and go with a model. The result's `passed` is the verdict.
+    `inputs` and the options after it go with a model. The result's `passed` is the verdict.
     """
-    from convcost.gate.check import check_config, check_model
-    from convcost.limits import parse_limits
+    from convcost.commands.check.run import check_config, check_model
+    from convcost.commands.limits import parse_limits
 
+    model_options = inputs, batch, variables, until, dtype, device
     if model is not None:
         if config is not None or update:
             raise ConvcostError("--config and --update work on a whole config. Leave out the MODEL.")
-        return check_model(model, make_options(**options), parse_limits(limits))
-    if limits or any(value not in (None, (), {}) for value in options.values()):
+        return check_model(find_model(model), make_options(*model_options), parse_limits(limits))
+    if limits or any(value not in (None, (), {}) for value in model_options):
         raise ConvcostError("Limits and model options need a MODEL. With a config, put them in the config.")
     return check_config(None if config is None else Path(config), update)
 
 
-def assert_within(model: Any, limits: Mapping[str, Any] | None = None, **given: Any) -> Report:
-    """For tests: raise AssertionError unless the model is within its limits, as in `assert_within(net, macs="300M")`.
-
-    The other keywords are those of `analyze`.
-    """
+def assert_within(
+    model: Any,
+    limits: Limits = None,
+    *,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    dtype: str | None = None,
+    device: File | None = None,
+    **more_limits: Any,
+) -> Report:
+    """Raise AssertionError unless the model is within its limits, as in `assert_within(net, macs="300M")`."""
     __tracebackhide__ = True  # pytest then points at the caller
-    options = {
-        name: given.pop(name) for name in ("inputs", "batch", "variables", "until", "dtype", "device") if name in given
-    }
-    result = check(model, {**(limits or {}), **given}, **options)
+    every_limit = {**(limits or {}), **more_limits}
+    result = check(
+        model, every_limit, inputs=inputs, batch=batch, variables=variables, until=until, dtype=dtype, device=device
+    )
     if not result.passed:
         raise AssertionError(f"\n{result}")
     return result.models[0].report
 
 
+@_command
 def sweep(
     model: Any,
     vary: Mapping[str, Any],
-    limits: Mapping[str, Any] | None = None,
+    limits: Limits = None,
     maximize: str | None = None,
     minimize: str | None = None,
     pareto: str | Sequence[str] | None = None,
     progress: Progress = None,
-    **options: Any,
+    *,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    dtype: str | None = None,
+    device: File | None = None,
 ) -> "Sweep":
     """Count every combination of the values in `vary`, each a list or text such as "0.25:2:0.05".
 
-    `options` are those of `analyze`. The result's `designs` are those that fit.
+    The result's `designs` are those that fit.
     """
-    from convcost.limits import parse_limits
-    from convcost.search.sweep import Sweep
+    from convcost.commands.limits import parse_limits
+    from convcost.commands.sweep.goals import Aims
+    from convcost.commands.sweep.run import Sweep
 
-    if maximize and minimize:
-        raise ConvcostError("Give --maximize or --minimize, not both. To weigh two things, use --pareto.")
-    objective = (maximize, True) if maximize else (minimize, False) if minimize else None
-    goals = pareto.split(",") if isinstance(pareto, str) else pareto or ()
-    found, settled = find_model(model), make_options(**options)
-    return Sweep(found, settled, vary, parse_limits(limits), objective, goals, options.get("device"), progress)
+    found = find_model(model)
+    options = make_options(inputs, batch, variables, until, dtype, device).settled_for(found)
+    return Sweep(found, options, vary, parse_limits(limits), Aims(maximize, minimize, pareto), device, progress)
 
 
 def _check_seconds(seconds: float) -> None:
@@ -157,25 +223,28 @@ def _check_seconds(seconds: float) -> None:
         raise ConvcostError(f"The seconds must be above 0 and at most 3600, not {seconds}.")
 
 
+@_command
 def measure(
     *models: Any,
     on: str | None = None,
     threads: int | None = None,
     seconds: float = 2,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
     progress: Progress = None,
-    **options: Any,
 ) -> "Measurement":
-    """Time real inference on `on`: cpu, cuda or mps. `options` are `inputs`, `batch`, `variables` and `until`."""
-    if not _models(models):
-        raise ConvcostError("measure needs at least one model.")
+    """Time real inference on `on`: cpu, cuda or mps."""
     _check_seconds(seconds)
-    found = share_options(_models(models), make_options(**options))
+    found = share_options(_at_least(1, models, "measure"), make_options(inputs, batch, variables, until))
     require_extra("torch", "measure", "torch")
-    from convcost.runtime.measure import measure_models
+    from convcost.commands.measure.run import measure_models
 
     return measure_models(found, on, threads, seconds, progress)
 
 
+@_command
 def calibrate(
     path: File | None = None,
     threads: int | None = None,
@@ -187,7 +256,7 @@ def calibrate(
     _check_seconds(seconds)
     batch = make_options(batch=batch).request.batch or 1
     require_extra("torch", "calibrate", "torch", "scipy")
-    from convcost.runtime.calibrate import calibrate_cpu
+    from convcost.commands.calibrate.run import calibrate_cpu
 
     result = calibrate_cpu(Path(path or "this-cpu").stem, threads, batch, seconds, progress)
     if path is not None:

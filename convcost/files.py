@@ -1,6 +1,7 @@
 """Reading and writing the user's files, with errors that name the cause."""
 
 import os
+import sys
 from pathlib import Path
 
 from convcost.errors import ConvcostError
@@ -22,6 +23,15 @@ def read_text(path: Path, limit: int = 10**6) -> str:
             return decode(file.read(limit + 1), str(path), limit)
     except (OSError, ValueError) as error:
         raise ConvcostError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+
+
+def read_standard_input(limit: int) -> str:
+    return decode(sys.stdin.buffer.read(limit + 1), "<stdin>", limit)
+
+
+def locate(name: "str | os.PathLike[str]", folder: Path = Path()) -> Path:
+    """A path as the user typed it, from `folder`."""
+    return folder / os.path.expanduser(name)
 
 
 def read_start(path: Path) -> bytes:

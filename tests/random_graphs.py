@@ -5,6 +5,7 @@ Torch decides every shape. Each step also has a linear twin with positive weight
 
 import math
 import random
+import re
 
 import torch
 import torch.nn.functional as F
@@ -237,6 +238,10 @@ class Net:
 
     def head(self):
         kind = self.random.choice(("avg", "max"))
+        # A product that is only averaged is a contraction, which torch does not count.
+        steps = [step for step in self.steps if not re.search("identity|dropout", step)]
+        if kind == "avg" and "-> mul(" in steps[-1]:
+            self.macs += self.x.numel()
         self.add(f"global_{kind}pool", self.layer(f"Adaptive{kind.title()}Pool", 1), torch.clone)
         self.add("flatten", nn.Flatten(), torch.clone)
         self.add("linear(6)", nn.Linear(self.x.shape[1], 6), torch.clone)

@@ -8,13 +8,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from convcost import ConvcostError
+from convcost.commands.count import Report
+from convcost.commands.options import make_options
 from convcost.readers.request import Request
 from convcost.readers.spec.catalog import find_builtin
 from convcost.readers.spec.definition import load_spec
 from convcost.readers.spec.expand import expand
 from convcost.readers.spec.library import LIBRARY
 from convcost.readers.spec.source import Source
-from convcost.report import Report
 
 _TOKENS = r"\w+|->|\s+|."
 _SEEDS = [find_builtin(name).read_text() for name in ("bottleneck", "lenet5", "tcn", "unet", "shufflenet_v2_x1_0")]
@@ -54,7 +55,7 @@ def mutated_specs(draw):
 def read(text):
     """The report, rendered once, or None for our own error. Anything else is a bug."""
     with suppress(ConvcostError):
-        report = Report(expand(load_spec(Source("fuzz", text), None), "fuzz", Request((), None, {})))
+        report = Report(expand(load_spec(Source("fuzz", text), None), "fuzz", Request((), None, {})), make_options())
         report.render(explain=len(report.layers) < 500)
         return report
     return None

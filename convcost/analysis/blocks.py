@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from convcost.analysis.layers import UNUSED, Layer
-from convcost.dims import Number, ceil_div, is_plain, surely
-from convcost.ops import Permute, Reshape
+from convcost.analysis.layers import Layer
+from convcost.numbers.exact import Number, ceil_div, is_plain, surely
 
 SCREENFUL = 44  # rows
 
@@ -42,8 +41,8 @@ class Block:
     @cached_property
     def last(self) -> Layer:
         """The layer whose shape and field stand for the block: a closing flatten would hide both."""
-        real = (layer for layer in reversed(self.layers) if not isinstance(layer.node.op, Reshape | Permute))
-        return next((layer for layer in real if layer.node.op is not UNUSED), self.layers[-1])
+        real = (layer for layer in reversed(self.layers) if not layer.node.op.only_rearranges)
+        return next((layer for layer in real if layer.has_run), self.layers[-1])
 
     @cached_property
     def main(self) -> Layer:

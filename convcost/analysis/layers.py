@@ -1,13 +1,16 @@
 """Every layer's costs."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
-from convcost.analysis.receptive_field import ReceptiveField
-from convcost.dims import Number, Shape, exported
-from convcost.graph import Graph, Node, Op, Tensor, UniqueNames
+from convcost.analysis.figures import Figure
+from convcost.analysis.memory import Memory, memory_of
+from convcost.analysis.receptive_field import Fields, ReceptiveField
+from convcost.graph import Graph, Node, Tensor, UniqueNames, ops
+from convcost.numbers.exact import Number, Shape, exported
 
-UNUSED = Op("unused")  # the row of parameters that never ran
+UNUSED = ops.Unused("unused")
 
 
 class LayerTime(NamedTuple):
@@ -16,15 +19,41 @@ class LayerTime(NamedTuple):
     bound: str  # compute, memory or launch
 
 
+class Timer(Protocol):
+    """What a runtime has to give, for a graph to have a latency."""
+
+    def time(self, node: Node) -> LayerTime: ...
+
+    def judged(self, milliseconds: Any) -> Figure: ...
+
+
+class Analyses:
+    """Each is worked out for the whole graph, when a figure first needs it."""
+
+    def __init__(self, graph: Graph, timer: Timer | None) -> None:
+        self.graph = graph
+        self.timer = timer
+
+    @cached_property
+    def fields(self) -> Fields:
+        return Fields(self.graph)
+
+    @cached_property
+    def memory(self) -> Memory:
+        return memory_of(self.graph)
+
+    @cached_property
+    def times(self) -> list[LayerTime]:
+        return list(map(self.timer.time, self.graph.nodes)) if self.timer else []
+
+
 class Layer(NamedTuple):
     node: Node
     new_parameters: tuple[Tensor, ...]  # those that no earlier layer used
     params: Number
     macs: Number
-    activations: Number
-    field: ReceptiveField
-    live_bytes: Number
-    time: LayerTime | None = None
+    analyses: Analyses
+    place: int | None  # among the graph's nodes; None for parameters that never ran
 
     @property
     def name(self) -> str:
@@ -35,8 +64,35 @@ class Layer(NamedTuple):
         return self.node.op.kind
 
     @property
+    def has_run(self) -> bool:
+        return self.place is not None
+
+    @property
+    def is_off_the_path(self) -> bool:
+        """Nothing that it reads can be traced back to the model's input."""
+        return self.has_run and self.node.output.is_constant
+
+    @property
     def output_shape(self) -> Shape:
-        return self.node.outputs[0].shape if self.node.outputs else ()
+        return self.node.output.shape if self.has_run else ()
+
+    @property
+    def activations(self) -> Number:
+        return self.node.op.activations(self.node)
+
+    @property
+    def field(self) -> ReceptiveField:
+        return ReceptiveField() if self.place is None else self.analyses.fields.layers[self.place]
+
+    @property
+    def live_bytes(self) -> Number:
+        return 0 if self.place is None else self.analyses.memory.live[self.place]
+
+    @property
+    def time(self) -> LayerTime | None:
+        if self.analyses.timer is None:
+            return None
+        return LayerTime(0.0, 0.0, "") if self.place is None else self.analyses.times[self.place]
 
     @property
     def intensity(self) -> float:
@@ -52,47 +108,38 @@ class Layer(NamedTuple):
             "activations": exported(self.activations),
             "receptive_field": self.field.to_dict(),
         }
-        if self.time:
-            result |= {"latency_ms": self.time.milliseconds, "intensity": self.intensity, "bound": self.time.bound}
+        if time := self.time:
+            result |= {"latency_ms": time.milliseconds, "intensity": self.intensity, "bound": time.bound}
         return result
 
 
 def intensity_of(layers: Sequence[Layer]) -> float:
     """MACs per byte moved."""
-    moved = sum(layer.time.bytes_moved for layer in layers if layer.time)
+    moved = sum(time.bytes_moved for layer in layers if (time := layer.time))
     return sum(layer.macs for layer in layers) / moved if moved else 0.0
 
 
-def count_layers(graph: Graph, fields: list[ReceptiveField], live_bytes: list[Number]) -> list[Layer]:
+def count_layers(analyses: Analyses) -> list[Layer]:
     seen: set[Tensor] = set()
     layers = []
-    for node, field, live in zip(graph.nodes, fields, live_bytes):
-        new = []
+    for place, node in enumerate(analyses.graph.nodes):
+        new, params = [], 0
         for tensor in node.inputs:
             for parameter in tensor.parameters:
                 if parameter not in seen:
                     seen.add(parameter)
                     new.append(parameter)
-        macs = sum([products.total for products in node.op.products(node)])
-        params = sum([parameter.real_numbers for parameter in new])
-        layers.append(Layer(node, tuple(new), params, macs, node.op.activations(node), field, live))
-    return layers + _idle_layers(graph)
+                    params += parameter.real_numbers
+        layers.append(Layer(node, tuple(new), params, node.macs, analyses, place))
+    return layers + _idle_layers(analyses)
 
 
-def _idle_layers(graph: Graph) -> list[Layer]:
+def _idle_layers(analyses: Analyses) -> list[Layer]:
     by_owner: dict[str, list[Tensor]] = {}
-    for owner, parameter in graph.idle_parameters:
+    for owner, parameter in analyses.graph.idle_parameters:
         by_owner.setdefault(owner, []).append(parameter)
-    names = UniqueNames(node.name for node in graph.nodes if by_owner)
+    names = UniqueNames(node.name for node in analyses.graph.nodes if by_owner)
     return [
-        Layer(
-            Node(names.claim(owner), UNUSED, (), ()),
-            tuple(own),
-            sum(p.real_numbers for p in own),
-            0,
-            0,
-            ReceptiveField(),
-            0,
-        )
+        Layer(Node(names.claim(owner), UNUSED, (), ()), tuple(own), sum(p.real_numbers for p in own), 0, analyses, None)
         for owner, own in by_owner.items()
     ]

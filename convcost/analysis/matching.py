@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from convcost.analysis.blocks import Block
-from convcost.dims import exported
+from convcost.numbers.exact import exported
 
 Pair = tuple[int | None, int | None]  # positions in the two lists; None where one has no such block
 
@@ -58,10 +58,16 @@ def likeness(old: Identity, new: Identity) -> int:
     if old.name == new.name:
         # An unlabelled `conv` is the first of conv, conv_2, ..., so it shifts too.
         is_positional = _NUMBERED.search(old.name) or old.name.endswith(old.op)
-        by_name = 4 * same_op if is_positional else 12
+        by_name = 12
+        if is_positional:
+            by_name = 4 if same_op else 0
     if old[1:] == new[1:]:
         return 10 + (by_name if by_name > 4 else by_name // 4)
-    return by_name + same_op * (1 + (old.shape == new.shape) + 2 * (bool(old.params) and old.params == new.params))
+    if not same_op:
+        return by_name
+    by_shape = 1 if old.shape == new.shape else 0
+    by_params = 2 if old.params and old.params == new.params else 0
+    return by_name + 1 + by_shape + by_params
 
 
 def _align(old: Sequence[Identity], new: Sequence[Identity]) -> dict[int, int]:

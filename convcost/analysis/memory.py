@@ -1,44 +1,88 @@
 """The activation bytes that are alive while each layer runs."""
 
-from convcost.dims import Number, surely
+from typing import NamedTuple
+
 from convcost.graph import Graph, Node, Tensor
+from convcost.numbers.exact import Number, Undecided, largest, surely
 
 
-def live_bytes(graph: Graph, dtype: str | None) -> list[Number]:
-    last_use: dict[Tensor, int] = {}
-    for step, node in enumerate(graph.nodes):
-        for tensor in (*node.outputs, *node.inputs):
-            last_use[tensor.base or tensor] = step
-    last_use.update((port.tensor.storage, len(graph.nodes)) for port in graph.outputs)
+class Memory(NamedTuple):
+    live: list[Number]  # by node
+    peak: Number
+    is_exact: bool  # otherwise an upper bound: with a symbol, an overwrite may be possible at only some values
 
-    held = {port.tensor: port.tensor.size_in_bytes(dtype) for port in graph.inputs if port.tensor in last_use}
-    live = sum(held.values())
-    history = []
-    for step, node in enumerate(graph.nodes):
-        for output in node.outputs:
-            if output.base is None and not output.is_constant:
-                dying = [t for t in node.inputs if t.storage in held and last_use[t.storage] == step]
-                if overwritten := _overwritten(node, output, dying, dtype):
-                    held[output] = held.pop(overwritten.storage)
+
+def memory_of(graph: Graph) -> Memory:
+    if not graph.nodes:
+        return Memory([], sum(port.tensor.bytes for port in graph.inputs), True)
+    cautious = _Walk(graph, overwrites_if_in_doubt=False)
+    live = cautious.live_bytes()
+    peak = largest(live)
+    if not cautious.was_in_doubt:
+        return Memory(live, peak, True)
+    return Memory(live, peak, surely(peak == largest(_Walk(graph, overwrites_if_in_doubt=True).live_bytes())))
+
+
+class _Walk:
+    def __init__(self, graph: Graph, overwrites_if_in_doubt: bool) -> None:
+        self.graph = graph
+        self.was_in_doubt = False
+        self._overwrites_if_in_doubt = overwrites_if_in_doubt
+        self._owners: dict[Tensor, Tensor] = {}  # for each view, the tensor whose memory it uses
+        self._repeating: set[Tensor] = set()  # views that look larger than that memory
+        for node in graph.nodes:
+            if node.view_of or node.op.is_view:
+                self._note_view(node)
+
+    def _note_view(self, node: Node) -> None:
+        base = node.view_of or next((tensor for tensor in node.inputs if not tensor.is_constant), None)
+        if base is None:
+            return
+        if node.op.repeats_elements or base in self._repeating:
+            if node.op.lays_out_anew and not node.op.changes_nothing(node):
+                return  # the repeats have to be written out
+            self._repeating.add(node.output)
+        self._owners[node.output] = self._owners.get(base, base)
+
+    def live_bytes(self) -> list[Number]:
+        graph, owner_of = self.graph, self._owners.get
+        last_use: dict[Tensor, int] = {}
+        for step, node in enumerate(graph.nodes):
+            for tensor in (*node.outputs, *node.inputs):
+                last_use[owner_of(tensor, tensor)] = step
+        last_use.update((owner_of(port.tensor, port.tensor), len(graph.nodes)) for port in graph.outputs)
+
+        held = {port.tensor: port.tensor.bytes for port in graph.inputs if port.tensor in last_use}
+        live = sum(held.values())
+        history = []
+        for step, node in enumerate(graph.nodes):
+            dying = [t for t in node.inputs if (owner := owner_of(t, t)) in held and last_use[owner] == step]
+            for output in node.outputs:
+                if output in self._owners or output.is_constant:
+                    continue
+                if node.op.may_overwrite and output is node.output and (old := self._overwritten(output, dying)):
+                    held[output] = held.pop(owner_of(old, old))
                 else:
-                    held[output] = output.size_in_bytes(dtype)
+                    held[output] = output.bytes
                     live += held[output]
-        scratch = node.op.scratch(node)
-        history.append(live + Tensor(scratch, node.outputs[0].dtype).size_in_bytes(dtype) if scratch else live)
-        for tensor in (*node.inputs, *node.outputs):
-            storage = tensor.base or tensor
-            if last_use[storage] == step and storage in held:
-                live -= held.pop(storage)
-    return history
+            scratch = node.op.scratch(node)
+            history.append(live + Tensor(scratch, node.output.dtype).bytes if scratch else live)
+            for tensor in (*dying, *node.outputs):
+                owner = owner_of(tensor, tensor)
+                if last_use[owner] == step and owner in held:
+                    live -= held.pop(owner)
+        return history
 
-
-def _overwritten(node: Node, output: Tensor, dying: list[Tensor], dtype: str | None) -> Tensor | None:
-    """The input whose memory the result takes over, if any."""
-    for tensor in dying if node.op.may_overwrite else ():
-        if tensor.shape is output.shape and tensor.base is None and tensor.dtype == output.dtype:
-            return tensor
-        size = output.size_in_bytes(dtype)
-        # An expanded view looks larger than the memory behind it.
-        if surely(tensor.size_in_bytes(dtype) == size) and surely(tensor.storage.size_in_bytes(dtype) >= size):
-            return tensor
-    return None
+    def _overwritten(self, output: Tensor, dying: list[Tensor]) -> Tensor | None:
+        """The operand whose memory the result takes over, if any."""
+        doubtful = None
+        for tensor in dying:
+            if tensor in self._repeating:
+                continue
+            try:
+                if (tensor.shape is output.shape and tensor.dtype == output.dtype) or tensor.bytes == output.bytes:
+                    return tensor
+            except Undecided:
+                doubtful = tensor
+        self.was_in_doubt |= doubtful is not None
+        return doubtful if self._overwrites_if_in_doubt else None

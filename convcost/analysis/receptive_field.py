@@ -1,16 +1,17 @@
 """Receptive fields of every layer, in one forward pass."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
-from convcost import phrases
-from convcost.dims import Shape, Undecided, exported, is_plain, largest, surely
-from convcost.fields.field import NO_FIELD, Field, Track
-from convcost.fields.merge import merged, off_centre
-from convcost.fields.span import Unfollowable
+from convcost.analysis.figures import Certainty
 from convcost.graph import Graph, Node, Port, Tensor
-from convcost.ops import Conv
+from convcost.graph.fields.field import EVERY_POSITION, NO_FIELD, Field
+from convcost.graph.fields.merge import merged, off_centre
+from convcost.graph.fields.span import Unfollowable
+from convcost.graph.fields.track import Track
+from convcost.numbers.exact import Number, Shape, Undecided, exported, is_plain, largest, surely
 
 # Long runs of layers after vast upsampling get a bound, and then no field, so that time and memory stay small.
 _MOST_PHASES_IN_ALL = 400_000
@@ -21,8 +22,16 @@ class ReceptiveField(NamedTuple):
     stride: Shape | None = None
     global_through: str = ""
     exact: bool = True
-    lost: bool = False
+    lost: bool = False  # a model's total may have a size all the same: that of the layers before
     input_size: Shape = ()
+    is_upper_bound_too: bool = False  # that size was itself only a bound
+    meets_every_position: bool = False  # surely, in a feature map, through attention or recurrence
+
+    @property
+    def certainty(self) -> Certainty:
+        if self.lost:
+            return Certainty.AT_LEAST if self.size and not self.is_upper_bound_too else Certainty.UNKNOWN
+        return Certainty.EXACT if self.exact else Certainty.AT_MOST
 
     @property
     def covers_input(self) -> bool:
@@ -41,63 +50,79 @@ class ReceptiveField(NamedTuple):
         }
 
 
-class Fields(NamedTuple):
-    layers: list[ReceptiveField]
-    outputs: list[ReceptiveField]
-    total: ReceptiveField
-    warnings: list[str]
+class _Known(dict[Tensor, Field]):
+    def __missing__(self, tensor: Tensor) -> Field:
+        return NO_FIELD
 
 
-def receptive_fields(graph: Graph) -> Fields:
-    axes = [find_spatial_axes(graph, port) for port in graph.inputs]
-    input_sizes = [tuple(port.tensor.shape[axis] for axis in each) for port, each in zip(graph.inputs, axes)]
-    known = {
-        port.tensor: Field.of_input(number, port.tensor.shape, each)
-        for number, (port, each) in enumerate(zip(graph.inputs, axes))
-        if each
-    }
-    layers: list[ReceptiveField] = []
-    misaligned = []
-    previous = None
-    for node, before, after in _walk(graph.nodes, known):
-        layers.append(layers[-1] if after is previous else _summarize(after, input_sizes))
-        previous = after
-        if _merges_branches(node, before) and not after.lost and (offset := off_centre(before)):
-            misaligned.append(f"{node.name} (by {phrases.plain(offset)} px)")
-    outputs = [_summarize(known.get(port.tensor, NO_FIELD), input_sizes) for port in graph.outputs]
-    warning = f"Merged branches are off-centre from each other at {phrases.listed(misaligned, 3)}."
-    return Fields(layers, outputs, _widest(layers or outputs or [ReceptiveField()]), [warning] if misaligned else [])
+class Fields:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        axes = [find_spatial_axes(graph, port) for port in graph.inputs]
+        sizes = [tuple(port.tensor.shape[axis] for axis in each) for port, each in zip(graph.inputs, axes)]
+        self._known = _Known()
+        for number, (port, each) in enumerate(zip(graph.inputs, axes)):
+            if each:
+                self._known[port.tensor] = Field.of_input(number, port.tensor.shape, each)
+        self.layers: list[ReceptiveField] = []
+        previous = None
+        for _, field in _walk(graph.nodes, self._known):
+            self.layers.append(self.layers[-1] if field is previous else _summarize(field, sizes))
+            previous = field
+        self.outputs = [_summarize(self._known[port.tensor], sizes) for port in graph.outputs]
+
+    @cached_property
+    def widest_known(self) -> ReceptiveField:
+        """With its own flags, but global if attention or recurrence makes any feature map so."""
+        known = [field for field in self.layers or self.outputs if not field.lost]
+        widest = _widest(known) if known else ReceptiveField()
+        everywhere = [field for field in known if field.global_through in EVERY_POSITION]
+        if not everywhere:
+            return widest
+        is_sure = any(field.meets_every_position for field in everywhere)
+        return widest._replace(global_through=everywhere[0].global_through, meets_every_position=is_sure)
+
+    def off_centre_merges(self) -> list[tuple[str, Number]]:
+        found = []
+        cut_from = {node.output: node.data for node in self._graph.nodes if node.op.is_view}
+        for node in self._graph.nodes:
+            branches = [tensor for tensor in node.inputs if self._known[tensor].tracks]
+            # Slices of one tensor, as in patch merging, are offset on purpose.
+            if len({_whole_of(tensor, cut_from) for tensor in branches}) < 2 or self._known[node.output].lost:
+                continue
+            if offset := off_centre([self._known[tensor] for tensor in branches]):
+                found.append((node.name, offset))
+        return found
 
 
-def _merges_branches(node: Node, fields: list[Field]) -> bool:
-    """Slices of one tensor, as in patch merging, are offset on purpose."""
-    return len(fields) > 1 and len({t.storage for t, field in zip(node.inputs, fields) if field.tracks}) > 1
+def _whole_of(tensor: Tensor, cut_from: dict[Tensor, Tensor]) -> Tensor:
+    while tensor in cut_from:
+        tensor = cut_from[tensor]
+    return tensor
 
 
-def _walk(nodes: Sequence[Node], known: dict[Tensor, Field]) -> Iterator[tuple[Node, list[Field], Field]]:
-    """Each node with the fields that go in and the one that comes out."""
+def _walk(nodes: Sequence[Node], known: _Known) -> Iterator[tuple[Node, Field]]:
+    """Each node with the field of its results, which it also adds to `known`."""
     phases_left = _MOST_PHASES_IN_ALL + 32 * len(nodes)
+    field_of = known.__getitem__
     for node in nodes:
-        before = [known.get(tensor, NO_FIELD) for tensor in node.inputs]
-        if not any(field.tracks or field.lost for field in before):
+        before = list(map(field_of, node.inputs))
+        if not any([field.tracks or field.lost for field in before]):  # noqa: C419 (quicker for so few)
             after = merged(before, ())
         else:
             try:
-                after = node.op.field(node, before)
+                after = node.op.field(node, field_of)
             except (Unfollowable, Undecided):
                 after = merged([field.given_up() for field in before], ())
             if after is not before[0] and (phases := after.phases) > 2 * len(after.tracks):
                 phases_left -= phases
-                after = (
-                    after
-                    if phases_left > 0
-                    else after.coarsened()
-                    if phases_left > -_MOST_PHASES_IN_ALL
-                    else after.given_up()
-                )
+                if phases_left <= -_MOST_PHASES_IN_ALL:
+                    after = after.given_up()
+                elif phases_left <= 0:
+                    after = after.coarsened()
         for tensor in node.outputs:
             known[tensor] = after
-        yield node, before, after
+        yield node, after
 
 
 def find_spatial_axes(graph: Graph, port: Port) -> tuple[int, ...]:
@@ -107,54 +132,63 @@ def find_spatial_axes(graph: Graph, port: Port) -> tuple[int, ...]:
     """
     if port.spatial_axes is not None:
         return port.spatial_axes
-    convolutions = [node for node in graph.nodes if isinstance(node.op, Conv)]
-    for rank in sorted({len(node.op.spatial_axes(node)) for node in convolutions}, reverse=True):
-        deciding = {node.name for node in convolutions if len(node.op.spatial_axes(node)) == rank}
-        if axes := _axes_slid_over(graph, port.tensor, deciding):
+    convolutions = [node for node in graph.nodes if node.op.multiplies and node.op.window]
+    for rank in sorted({len(node.op.window) for node in convolutions}, reverse=True):
+        deciding = {node for node in convolutions if len(node.op.window) == rank}
+        if axes := _axes_slid_over(graph, port.tensor, deciding, rank):
             return axes
-    return _axes_slid_over(graph, port.tensor, {node.name for node in graph.nodes if node.op.spatial_axes(node)})
+    return _axes_slid_over(graph, port.tensor, {node for node in graph.nodes if node.op.spatial_axes(node)}, 0)
 
 
-def _axes_slid_over(graph: Graph, tensor: Tensor, deciding: set[str]) -> tuple[int, ...]:
-    def is_slid_over(axis: int) -> bool:
-        for node, before, _ in _walk(graph.nodes, {tensor: Field.of_input(0, tensor.shape, (axis,))}):
-            if node.name in deciding and before[0].tracks:
+def _axes_slid_over(graph: Graph, tensor: Tensor, deciding: set[Node], rank: int) -> tuple[int, ...]:
+    def is_slid_over(axis: int) -> bool | None:
+        """None if the axis is lost on the way."""
+        known = _Known({tensor: Field.of_input(0, tensor.shape, (axis,))})
+        was_lost = False
+        for node, _ in _walk(graph.nodes, known):
+            if node in deciding and (tracks := known[node.data].tracks):
                 # An axis of size 1 that a reshape merged into a longer one is not what the window slides over.
                 return any(
                     digit.axis in node.op.spatial_axes(node)
-                    and (tensor.shape[axis] > 1 or node.inputs[0].shape[digit.axis] == 1)
-                    for digit in before[0].tracks[0].digits
+                    and (tensor.shape[axis] > 1 or node.data.shape[digit.axis] == 1)
+                    for digit in tracks[0].digits
                 )
-        return False
+            was_lost |= node in deciding and known[node.data].lost
+        return None if was_lost and tensor.shape[axis] > 1 else False
 
-    return tuple(filter(is_slid_over, range(len(tensor.shape)))) if deciding else ()
+    answers = [is_slid_over(axis) for axis in range(len(tensor.shape))] if deciding else []
+    # Where some of the window's axes are missing, a lost one may be among them. The field is then lost with it.
+    takes_lost = answers.count(True) < rank
+    return tuple(axis for axis, answer in enumerate(answers) if answer or (answer is None and takes_lost))
 
 
 def _summarize(field: Field, input_sizes: list[Shape]) -> ReceptiveField:
     by_input: dict[int, list[Track]] = {}
     for track in field.tracks:
         by_input.setdefault(track.source[0], []).append(track)
-    flags = field.global_through, field.exact, field.lost
+    cause, exact, lost = field.global_through, field.exact, field.lost
+    meets_all = exact and cause in EVERY_POSITION
     each = [
         ReceptiveField(
             tuple([track.span.size for track in tracks]),
             tuple([track.span.stride for track in tracks]),
-            *flags,
+            cause,
+            exact,
+            lost,
             input_sizes[number],
+            meets_every_position=meets_all,
         )
         for number, tracks in by_input.items()
     ]
     if len(each) < 2:
-        return each[0] if each else ReceptiveField(None, None, *flags)
+        return each[0] if each else ReceptiveField(None, None, cause, exact, lost, meets_every_position=meets_all)
     widest = _widest(each)
     alike = [other.size or () for other in each if len(other.input_size) == len(widest.input_size)]
     return widest._replace(size=tuple(map(largest, zip(*alike))))
 
 
 def _widest(fields: Sequence[ReceptiveField]) -> ReceptiveField:
-    """Of equals the last, whose flags have seen the most."""
-    if lost := next((field for field in fields if field.lost), None):
-        return lost
+    """If several are equally wide, the last one is chosen, because it has gone through the most layers."""
     widest = fields[-1]
     for field in reversed(fields):
         if field.size is None or field is widest:

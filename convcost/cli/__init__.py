@@ -8,7 +8,7 @@ import click
 
 from convcost import __version__
 from convcost.errors import ConvcostError
-from convcost.phrases import printable
+from convcost.numbers.formatting import printable
 
 COMMANDS = ("list", "count", "compare", "verify", "check", "sweep", "measure", "calibrate")
 

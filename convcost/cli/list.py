@@ -6,7 +6,7 @@ from convcost.cli.output import Output
 
 
 @click.command("list")
-@options.output("listing")
+@options.output("list")
 def command(format: str | None, output: str | None) -> None:
     """The built-in specs and devices.
 
@@ -15,4 +15,4 @@ def command(format: str | None, output: str | None) -> None:
       convcost list
       convcost list --format json
     """
-    Output("listing", format, output).show(api.list_builtins())
+    Output("list", format, output).show(api.list_builtins())

@@ -6,10 +6,10 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from convcost.passes.precision import DTYPES
 from convcost.readers.request import parse_assignments
 from convcost.readers.spec.catalog import builtin_names
 from convcost.render import FORMATS
-from convcost.report import DTYPES
 
 Decorator = Callable[[Any], Any]
 

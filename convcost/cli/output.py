@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
+from convcost.commands.result import Result
 from convcost.errors import ConvcostError
-from convcost.phrases import printable
+from convcost.numbers.formatting import printable
 from convcost.render import View, choose_format, render, save
-from convcost.result import Result
 
 _NARROWEST = 40
 

@@ -34,7 +34,7 @@ def command(model: str, format: str | None, output: str | None, **given: Any) ->
     with models_kept_quiet(), progress_bar("Counting designs") as progress:
         result = api.sweep(model, progress=progress, **given)
     if destination.format == "csv" or destination.path:
-        from convcost.render.sweep import remarks
+        from convcost.render.pages.sweep import remarks
 
         for remark in remarks(result):  # a spreadsheet has no room for them, and a file is not seen at once
             note(remark.text)

@@ -7,10 +7,10 @@ from os import PathLike, fspath
 from os.path import isfile
 from typing import Any, NamedTuple
 
-from convcost import phrases
-from convcost.dims import LARGEST_VALUE, Number, Shape, exported
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import BITS
+from convcost.numbers import formatting
+from convcost.numbers.exact import LARGEST_VALUE, Number, Shape, exported
 
 _DTYPE_SPELLINGS = {"long": "int64", "int": "int32", "float": "float32", "half": "float16", "double": "float64"}
 
@@ -22,13 +22,20 @@ class Input(NamedTuple):
     value: Any = None  # the tensor, or any other argument, that the caller gave
     is_shape: bool = True
 
+    def as_typed(self) -> str:
+        """As --input takes it."""
+        text = formatting.shape(self.shape) if self.is_shape else f"value:{self.value!r}"
+        if self.dtype not in (None, "float32"):
+            text += f":{self.dtype}"
+        return f"{self.name}={text}" if self.name else text
+
     def with_batch(self, rank: int | None, batch: Number | None) -> Shape:
         """The full shape. `rank` counts the batch axis; None if the model's rank is unknown."""
         if rank is not None and len(self.shape) == rank - 1:
             return (1 if batch is None else batch, *self.shape)
         if rank is not None and len(self.shape) != rank:
             raise ConvcostError(
-                f"The input {phrases.shape(self.shape)} has {len(self.shape)} axes, "
+                f"The input {formatting.shape(self.shape)} has {len(self.shape)} axes, "
                 f"but the model takes {rank} (or {rank - 1} without the batch)."
             )
         return self.shape if batch is None else (batch, *self.shape[1:])
@@ -45,7 +52,7 @@ class Request(NamedTuple):
         names = list(names)
         if len(self.inputs) > len(names):
             raise ConvcostError(
-                f"Got {len(self.inputs)} inputs, but the model has {len(names)}: {phrases.listed(names)}."
+                f"Got {len(self.inputs)} inputs, but the model has {len(names)}: {formatting.listed(names)}."
             )
         given = {item.name: item for item in self.inputs if item.name}
         for name in given:
@@ -55,7 +62,7 @@ class Request(NamedTuple):
         return given | dict(zip(free, (item for item in self.inputs if not item.name)))
 
 
-def make_request(inputs: Any, batch: Any, variables: Mapping[str, Any] | None) -> Request:
+def make_request(inputs: Any = None, batch: Any = None, variables: Mapping[str, Any] | None = None) -> Request:
     if batch is not None and not (_is_size(batch) and 1 <= batch <= LARGEST_VALUE):
         raise ConvcostError(f"The batch must be a whole number of at least 1, not {batch!r}.")
     if not isinstance(variables, Mapping | None):
@@ -91,7 +98,7 @@ def _parse_input(item: Any) -> Input:
     if not _is_shape(item):
         return Input((), value=item, is_shape=False)
     if not all(1 <= size <= LARGEST_VALUE for size in item):
-        raise ConvcostError(f"Each size of an input must be at least 1 and below 2^63: {phrases.shape(item)}.")
+        raise ConvcostError(f"Each size of an input must be at least 1 and below 2^63: {formatting.shape(item)}.")
     return Input(tuple(map(int, item)))
 
 

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from convcost.analysis.blocks import Block, at_depth, leaf_blocks, outline
-from convcost.analysis.layers import UNUSED
+from convcost.commands.count import Report
 from convcost.graph import Port, Tensor
-from convcost.report import Report
 
 _MOST_BOXES = 48
 
@@ -20,12 +19,12 @@ def diagram_of(report: Report, depth: int | None) -> Diagram:
     blocks = at_depth(report.layers, depth) if depth else leaf_blocks(report.blocks)
     if not depth and len(blocks) > _MOST_BOXES:
         blocks = [block for block, _ in outline(report.blocks)]
-    blocks = [block for block in blocks if any(layer.node.op is not UNUSED for layer in block.layers)]
+    blocks = [block for block in blocks if any(layer.has_run for layer in block.layers)]
     return _connect(report.graph.inputs, blocks)
 
 
 def close_up(diagram: Diagram) -> tuple[str, Diagram] | None:
-    """The dearest folded block that has branches inside, opened."""
+    """The most expensive folded block that has branches inside, opened."""
     waiting = sorted(diagram.blocks, key=lambda block: block.macs)[-_MOST_BOXES:]
     while waiting:
         block = waiting.pop()

@@ -49,6 +49,9 @@ class Table(NamedTuple):
         first = self.rows[0].as_cells() if self.rows else [Cell("")] * len(self.columns)
         return self.only([number for number, cell in enumerate(first) if cell.tone != "bar"])
 
+    def without(self, *titles: str) -> "Table":
+        return self.only([number for number, column in enumerate(self.columns) if column.title not in titles])
+
     def only(self, kept: Sequence[int]) -> "Table":
         return Table(
             [self.columns[n] for n in kept], [row._replace(cells=[row.cells[n] for n in kept]) for row in self.rows]

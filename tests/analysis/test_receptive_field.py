@@ -83,9 +83,10 @@ def test_a_reshape_that_mixes_the_axes_loses_the_field(spec):
     assert report.totals()["receptive_field"] is None
 
 
-def test_off_centre_branches_warn(spec, cli):
-    result = cli("count", spec("a: conv(3, 3) -> pad(0, 2)", "add(a, input)"))
-    assert "off-centre from each other at add (by 1 px)" in result.stderr
+def test_off_centre_branches_are_noted_only_under_explain(spec, cli):
+    path = spec("a: conv(3, 3) -> pad(0, 2)", "add(a, input)")
+    assert "off-centre from each other at add (by 1 px)" in cli("count", path, "--explain").text
+    assert "off-centre" not in cli("count", path).text
 
 
 def test_the_table_says_where_the_field_covers_the_input(spec, cli):

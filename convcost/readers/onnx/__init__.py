@@ -2,14 +2,27 @@
 
 from pathlib import Path
 
-from convcost.errors import ConvcostError
+from convcost.errors import require_extra
+from convcost.files import locate
 from convcost.graph import Graph
-from convcost.readers.onnx.file import load_model
-from convcost.readers.onnx.walk import Walker
+from convcost.readers.model import Model
 from convcost.readers.request import Request
 
 
-def read_onnx(path: Path, name: str, request: Request) -> Graph:
-    for variable in request.variables:
-        raise ConvcostError(f"{name} is an ONNX file, so it has no variable '{variable}'. Set sizes with --input.")
-    return Walker(load_model(path), name).read(request)
+class OnnxModel(Model):
+    def __init__(self, name: str, path: Path) -> None:
+        super().__init__(name)
+        require_extra("onnx", "Reading an ONNX file", "onnx")
+        from convcost.readers.onnx.file import load_model
+
+        self._proto = load_model(path)
+
+    @classmethod
+    def find(cls, target: str, folder: Path) -> "OnnxModel | None":
+        return cls(target, locate(target, folder)) if target.lower().endswith(".onnx") else None
+
+    def read(self, request: Request) -> Graph:
+        from convcost.readers.onnx.walk import Walker
+
+        self.check_variables(request.variables, request)
+        return Walker(self._proto, self.name).read(request)

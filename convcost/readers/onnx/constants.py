@@ -10,14 +10,14 @@ import numpy
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from convcost.readers.onnx.call import Call
+from convcost.readers.onnx.node import OnnxNode
 from convcost.readers.onnx.values import Value
 
 _LIKE_THEIR_INPUT = {"RandomNormalLike", "RandomUniformLike", "EyeLike"}
 _OF_SEVERAL_WEIGHTS = {"Concat", "Add", "Sub", "Mul", "Div", "Sum"}
 
 
-def is_constant(call: Call) -> bool:
+def is_constant(call: OnnxNode) -> bool:
     if call.op_type in ("Shape", "Size", *_LIKE_THEIR_INPUT):
         return call.present[0].shape is not None
     return not any(operand.activation for operand in (call.present[:1] if call.op_type == "CastLike" else call.present))
@@ -27,17 +27,15 @@ def _known(array: Any) -> Value:
     return Value.stored(numpy_helper.from_array(numpy.asarray(array)))
 
 
-def fold(call: Call) -> list[Value]:
+def fold(call: OnnxNode) -> list[Value]:
     match call.op_type:
         case "Constant":
             ((name, given),) = call.attributes.items()
             if name == "sparse_value":
                 return [Value.sparse(given)]
-            return [
-                Value.stored(given)
-                if name == "value"
-                else _known(numpy.array(given, "f4" if "float" in name else None))
-            ]
+            if name == "value":
+                return [Value.stored(given)]
+            return [_known(numpy.array(given, "f4" if "float" in name else None))]
         case "Shape":
             return [_known(numpy.array(call.shape()[call.get("start") : call.get("end")], numpy.int64))]
         case "Size":
@@ -63,11 +61,15 @@ def fold(call: Call) -> list[Value]:
         value.other_type = inferred.other_type
         value.is_scale = any(operand.is_scale for operand in call.present)
         value.stored_in = () if value.is_scale else _origins(call, value)
+        over_the_kernel = [each for each in call.present if max((each.shape or ())[-2:], default=1) > 1]
+        value.is_masked = any(each.is_masked for each in call.present) or (
+            call.op_type == "Mul" and len(over_the_kernel) > 1
+        )
         results.append(value)
     return results
 
 
-def _origins(call: Call, result: Value) -> Sequence[Value]:
+def _origins(call: OnnxNode, result: Value) -> Sequence[Value]:
     if call.op_type == "ConstantOfShape":
         return (result,)
     operands = call.present[:1]
@@ -80,7 +82,7 @@ def _pick(evaluate: Any, number: int) -> Any:
     return numpy.asarray(evaluate()[number]) if evaluate() else None
 
 
-def _evaluate(call: Call) -> Any:
+def _evaluate(call: OnnxNode) -> Any:
     """By ONNX's reference implementation. None if that cannot."""
     from onnx.reference import ReferenceEvaluator
 

@@ -7,22 +7,25 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from convcost import phrases
-from convcost.dims import Shape
 from convcost.errors import ConvcostError
+from convcost.files import read_start
+from convcost.numbers import formatting
+from convcost.numbers.exact import Shape
 from convcost.readers.request import Request
 
 
 def load_model(path: Path) -> onnx.ModelProto:
     model = onnx.ModelProto()
     damaged = ConvcostError(f"{path} is truncated, or is not an ONNX file. Download or export it again.")
+    read_start(path)
     try:
         # Mapped, not read: that saves one copy of the weights.
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[:23] == b"version https://git-lfs":
-                raise ConvcostError(f"{path} is a Git LFS pointer, not the model. Fetch it with: git lfs pull")
-            with memoryview(data) as view:
-                model.ParseFromString(view)  # type: ignore[arg-type]
+        with (
+            path.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            memoryview(data) as view,
+        ):
+            model.ParseFromString(view)  # type: ignore[arg-type]
     except OSError as error:
         raise ConvcostError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError:
@@ -87,6 +90,6 @@ def _needs_input(model: str, name: str, sizes: list[int | str] | None, is_one_of
         size if size != "?" else f"axis {axis}" for axis, size in enumerate(sizes or ()) if isinstance(size, str)
     ]
     return ConvcostError(
-        f"The input '{name}' of {model} leaves these sizes open: {phrases.listed(open_sizes) or 'all'}. "
-        f"Give its shape, as in --input {f'{name}=' * is_one_of_several}{example}"
+        f"The input '{name}' of {model} leaves these sizes open: {formatting.listed(open_sizes) or 'all'}. "
+        f"Give its shape, as in --input {f'{name}={example}' if is_one_of_several else example}"
     )

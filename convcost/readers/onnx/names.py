@@ -6,17 +6,20 @@ from collections.abc import Sequence
 
 import onnx
 
+from convcost.graph import Node
 from convcost.readers.naming import Place, name_nodes
 
 
-def name_onnx_nodes(nodes: Sequence[tuple[onnx.NodeProto, str]]) -> list[str]:
-    modules = [_module(node) for node, _ in nodes]
+def name_onnx_nodes(nodes: Sequence[Node]) -> list[str]:
+    modules = [node.origin.module if node.origin else "" for node in nodes]
     # PyTorch's TorchScript exporter numbers a module's later calls, so each count is of one call.
     counts = Counter(modules)
-    return name_nodes([Place(module, kind, counts[module] == 1) for module, (_, kind) in zip(modules, nodes)], modules)
+    return name_nodes(
+        [Place(module, node.op.kind, counts[module] == 1) for module, node in zip(modules, nodes)], modules
+    )
 
 
-def _module(node: onnx.NodeProto) -> str:
+def module_of(node: onnx.NodeProto) -> str:
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":  # ['', 'layer1', 'layer1.0', 'conv2d_3']
             return (re.findall(r"'([^']*)'", entry.value)[-2:-1] or [""])[0]

@@ -1,29 +1,21 @@
 """Rules for the ONNX operators that slide a window or hold products. Defaults are from the operator specification."""
 
-from numpy import broadcast_shapes
 from onnx import TensorProto
 
-from convcost import ops, phrases
-from convcost.dims import Shape
 from convcost.errors import ConvcostError
-from convcost.graph import Tensor
-from convcost.ops.spatial import Padding, dilated, same_padding
-from convcost.readers.onnx.call import Call, Step
+from convcost.graph import ops
+from convcost.graph.ops.spatial import Padding, dilated, same_padding
+from convcost.numbers.exact import Shape
+from convcost.readers.onnx.node import NodeTranslation, OnnxNode
 
 
-def _split(call: Call) -> tuple[int, Shape]:
+def _split(call: OnnxNode) -> tuple[int, Shape]:
     """The data's channels and spatial sizes."""
     shape = call.shape()
     return (shape[-1], shape[1:-1]) if call.channels_last else (shape[1], shape[2:])
 
 
-def _joined(call: Call, channels: int, sizes: Shape) -> Shape:
-    if min(sizes) < 1:
-        raise ConvcostError("the kernel is larger than its input")
-    return (call.shape()[0], *sizes, channels) if call.channels_last else (call.shape()[0], channels, *sizes)
-
-
-def _window(call: Call, kernel: Shape) -> tuple[Shape, Padding, Shape]:
+def _window(call: OnnxNode, kernel: Shape) -> tuple[Shape, Padding, Shape]:
     """Stride, padding and dilation."""
     rank, sizes = len(kernel), _split(call)[1]
     if len(sizes) != rank:
@@ -37,20 +29,21 @@ def _window(call: Call, kernel: Shape) -> tuple[Shape, Padding, Shape]:
     return stride, tuple(zip(pads[:rank], pads[rank:])), dilation
 
 
-def convolution(call: Call) -> Step:
+def convolution(call: OnnxNode) -> NodeTranslation:
     weight, groups = call.shape(1), call.get("group", 1)
     if call.standard.channels_last:
         weight = (weight[0], weight[-1], *weight[1:-1])
-    is_deformable = call.op_type == "DeformConv"
-    kind = "deform_conv" if is_deformable else "conv"
-    op = ops.Conv(kind, weight[2:], *_window(call, weight[2:]), call.channels_last, groups, deformable=is_deformable)
-    channels, sizes = _split(call)
-    if channels != weight[1] * groups:
+    op = ops.Conv("conv", weight[2:], *_window(call, weight[2:]), call.channels_last, weight[0], groups)
+    if (channels := _split(call)[0]) != weight[1] * groups:
         raise ConvcostError(f"the weights take {weight[1] * groups} channels, but the input has {channels}")
-    return Step(op, call.with_weights(), [_joined(call, weight[0], op.output_sizes(sizes))])
+    if call.op_type != "DeformConv":
+        return NodeTranslation(op, call.with_weights())
+    op.kind = "deform_conv"
+    data, kernel, offsets, bias, mask, *_ = [*call.by_place(are_weights=True), None, None]
+    return NodeTranslation(op, [data, kernel, bias, offsets, mask])
 
 
-def transposed_convolution(call: Call) -> Step:
+def transposed_convolution(call: OnnxNode) -> NodeTranslation:
     weight, groups = call.shape(1), call.get("group", 1)
     kernel, (channels, sizes) = weight[2:], _split(call)
     if channels != weight[0]:
@@ -65,74 +58,66 @@ def transposed_convolution(call: Call) -> Step:
         totals = [(size - 1) * s + dilated(k, d) + more - goal for size, s, k, d, more, goal in axes]
         befores = [total // 2 if call.get("auto_pad") == "SAME_UPPER" else total - total // 2 for total in totals]
         padding = tuple((max(before, 0), total - max(before, 0)) for before, total in zip(befores, totals))
-    op = ops.Conv("conv_transpose", kernel, stride, padding, dilation, False, groups, True, extra)
-    return Step(op, call.with_weights(), [_joined(call, weight[1] * groups, op.output_sizes(sizes))])
+    op = ops.Conv("conv_transpose", kernel, stride, padding, dilation, False, weight[1] * groups, groups, True, extra)
+    return NodeTranslation(op, call.with_weights())
 
 
-def pool(call: Call) -> Step:
+def pool(call: OnnxNode) -> NodeTranslation:
     kernel = tuple(call.attributes["kernel_shape"])
+    stride, padding, dilation = _window(call, kernel)
+    # Exporters write global pooling so, and the file does not say that it was.
+    if kernel == _split(call)[1] and not any(map(any, padding)) and len(call.node.output) == 1:
+        return global_pool(call)
     rounds_up = bool(call.get("ceil_mode")) and not call.get("auto_pad", "").startswith("SAME")
     kind = "maxpool" if call.op_type == "MaxPool" else "avgpool"
-    op = ops.Pool(kind, kernel, *_window(call, kernel), call.channels_last, rounds_up)
-    channels, sizes = _split(call)
-    # Before opset 22, ONNX's inference keeps a last window that starts in the padding. Runtimes drop it, as we do.
-    return Step(op, call.data(), [_joined(call, channels, op.output_sizes(sizes))] * len(call.node.output))
-
-
-def global_pool(call: Call) -> Step:
-    channels, sizes = _split(call)
-    first = 1 if call.channels_last else 2
-    op = ops.Reduce(
-        "global_maxpool" if "Max" in call.op_type else "global_avgpool", tuple(range(first, first + len(sizes)))
+    op = ops.Pool(
+        kind, kernel, stride, padding, dilation, call.channels_last, rounds_up, bool(call.get("count_include_pad"))
     )
-    return Step(op, call.data(), [_joined(call, channels, (1,) * len(sizes))])
+    # Before opset 22, ONNX's inference keeps a last window that starts in the padding. Runtimes drop it, as we do.
+    return NodeTranslation(op, call.data(), [op.shape(*call.data())] * len(call.node.output))
 
 
-def _contract(call: Call, op: ops.MatMul, inputs: list[Tensor]) -> Step:
-    sizes: dict[object, int] = {}
-    for labels, tensor in zip((op.left, op.right), inputs):
-        for label, size in zip(labels, tensor.shape):
-            known = sizes.setdefault(label, size)
-            if label == "in" and size != known:
-                shapes = " by ".join(phrases.shape(tensor.shape) for tensor in inputs[:2])
-                raise ConvcostError(f"cannot multiply {shapes}")
-            sizes[label] = broadcast_shapes((known,), (size,))[0]
-    return Step(op, inputs, [tuple(sizes[label] for label in op.result)])
+def global_pool(call: OnnxNode) -> NodeTranslation:
+    first = 1 if call.channels_last else 2
+    kind = "global_maxpool" if "Max" in call.op_type else "global_avgpool"
+    return NodeTranslation(ops.Reduce(kind, tuple(range(first, first + call.rank - 2))), call.data())
 
 
-def matmul(call: Call) -> Step:
+def matmul(call: OnnxNode) -> NodeTranslation:
     inputs = call.with_weights()
     is_dense = call.op_type == "Gemm" or (inputs[1].is_constant and len(call.shape(1)) == 2)
     op = ops.MatMul.broadcasting(call.rank, len(call.shape(1)), "linear" if is_dense else "matmul")
     if call.get("transBatchA") or call.get("transBatchB"):
-        return Step(ops.Uncounted(call.node.op_type), inputs)
+        return NodeTranslation(ops.Uncounted(call.node.op_type), inputs)
     left, right = (
         (*each[:-2], *each[-2:][::-1]) if call.get(flag) else each
         for each, flag in ((op.left, "transA"), (op.right, "transB"))
     )
-    return _contract(call, ops.MatMul(op.kind, left, right, op.result), inputs)
+    return NodeTranslation(
+        ops.MatMul(op.kind, left, right, op.result, call.get("alpha", 1), call.get("beta", 1)), inputs
+    )
 
 
-def packed_matmul(call: Call) -> Step:
+def packed_matmul(call: OnnxNode) -> NodeTranslation:
     """MatMulNBits: several weights to a byte."""
     shape, packed = (call.attributes["N"], call.attributes["K"]), call.present[1]
     for source in packed.stored_in:
         source.shape, source.element_type = shape, TensorProto.INT4 if call.get("bits", 4) == 4 else source.element_type
-    return _contract(call, ops.MatMul.linear(call.rank), call.with_weights())
+    return NodeTranslation(ops.MatMul.linear(call.rank), call.with_weights())
 
 
-def einsum(call: Call) -> Step:
+def einsum(call: OnnxNode) -> NodeTranslation:
     equation = call.attributes["equation"]
     op = ops.MatMul.from_equation(equation, [len(call.shape(number)) for number in range(len(call.operands))])
     if op:
-        return _contract(call, op, call.with_weights())
+        return NodeTranslation(op, call.with_weights())
     terms, arrow, result = equation.partition("->")
     keeps_all = arrow and set(filter(str.isalpha, terms)) <= set(result)
     is_free = len(call.operands) == 1 or keeps_all
-    return Step((ops.Opaque if is_free else ops.Uncounted)("Einsum"), call.with_learned())
+    return NodeTranslation((ops.Opaque if is_free else ops.Uncounted)("Einsum"), call.with_learned())
 
 
-def recurrent(call: Call) -> Step:
+def recurrent(call: OnnxNode) -> NodeTranslation:
     hidden, gates = call.attributes["hidden_size"], {"RNN": 1, "GRU": 3, "LSTM": 4}[call.op_type]
     directions = 2 if call.get("direction") == "bidirectional" else 1
     first, second, features = call.shape()
@@ -144,11 +129,12 @@ def recurrent(call: Call) -> Step:
     states = [
         operand.tensor(is_weight=number == 7) for number, operand in enumerate(call.operands) if operand and number > 3
     ]
-    op = ops.Recurrent(call.op_type.lower(), matrices)
-    return Step(op, call.with_weights(4) + states, [sequence, state, state][: len(call.node.output)])
+    op = ops.Recurrent(call.op_type.lower(), matrices, call.attributes)
+    return NodeTranslation(op, call.with_weights(4) + states, [sequence, state, state][: len(call.node.output)])
 
 
-def attention(call: Call) -> Step:
+def attention(call: OnnxNode) -> NodeTranslation:
     past = call.shape(4)[2] if len(call.operands) > 4 and call.operands[4] else 0
     heads = call.get("q_num_heads") if call.rank == 3 else None
-    return Step(ops.Attention("attention", heads, past), call.data(len(call.operands)))
+    op = ops.Attention("attention", heads, past, bool(call.get("is_causal")), call.get("scale"))
+    return NodeTranslation(op, call.by_place(), is_inferred=True)

@@ -4,58 +4,76 @@ from collections.abc import Callable
 from fractions import Fraction
 from math import prod
 
-from numpy import broadcast_shapes, float32
+from numpy import float32
 
-from convcost import ops, phrases
-from convcost.dims import Shape
 from convcost.errors import ConvcostError
+from convcost.graph import ops
+from convcost.numbers import formatting
+from convcost.numbers.exact import Shape
 from convcost.readers.onnx import products
-from convcost.readers.onnx.call import Call, Step, Unknowable
+from convcost.readers.onnx.node import NodeTranslation, OnnxNode, Unknowable
 from convcost.readers.onnx.values import Value
 
 _KINDS = {"LeakyRelu": "leaky_relu", "Swish": "silu", "QuantizeLinear": "quantize", "DequantizeLinear": "dequantize"}
 _KINDS |= {"DynamicQuantizeLinear": "quantize", "Sum": "add"}
+_KINDS |= {"LogSoftmax": "log_softmax"}
+_SETTINGS = {("leaky_relu", "alpha"): "negative_slope"}  # by PyTorch's names
 
 
 def kind_of(op_type: str) -> str:
     return _KINDS.get(op_type) or op_type.lower().replace("normalization", "norm")
 
 
-def _output(call: Call, number: int = 0) -> Shape:
+def _output(call: OnnxNode, number: int = 0) -> Shape:
     shape = call.inferred[number].shape
     if shape is None:
         raise Unknowable
     return shape
 
 
-def _unary(call: Call) -> Step:
+def _unary(call: OnnxNode) -> NodeTranslation:
     kind = kind_of(call.op_type)
-    if kind == "clip" and [0, 6] in ([call.get("min"), call.get("max")], [each.array for each in call.present[1:]]):
-        kind = "relu6"
-    inputs = call.with_weights() if kind in ("prelu", "gelu") else call.data()
-    return Step(ops.Pointwise(kind), inputs, [call.shape()], is_view=kind in ("identity", "dropout"))
+    if kind in ("identity", "dropout"):
+        return NodeTranslation(ops.Identity(kind), call.data())
+    settings = {_SETTINGS.get((kind, name), name): value for name, value in call.attributes.items()}
+    if kind == "hardsigmoid":
+        settings = {"alpha": 0.2, "beta": 0.5} | settings
+    if kind == "clip":
+        limits = {"min": call.get("min", call.number(1)), "max": call.get("max", call.number(2))}
+        settings = {name: value for name, value in limits.items() if value is not None}
+        kind, settings = ("relu6", {}) if settings == {"min": 0, "max": 6} else ("clamp", settings)
+    return NodeTranslation(
+        ops.pointwise(kind, settings), call.with_weights() if kind in ("prelu", "gelu") else call.data()
+    )
 
 
-def _retyped(call: Call) -> Step:
-    return Step(ops.Pointwise(kind_of(call.op_type)), call.data())
+def _retyped(call: OnnxNode) -> NodeTranslation:
+    if call.op_type.startswith("Cast"):
+        return NodeTranslation(ops.Cast("cast", to=call.inferred[0].dtype), call.data(), is_inferred=True)
+    return NodeTranslation(ops.Pointwise(kind_of(call.op_type)), call.data(), is_inferred=True)
 
 
-def _elementwise(call: Call) -> Step:
-    inputs = call.with_learned()
+def _elementwise(call: OnnxNode) -> NodeTranslation:
+    kind, inputs = kind_of(call.op_type), call.with_learned()
     if call.op_type == "Add" and call.shape()[-1:] == (1,):  # the bias of a layer with one output is one number
         inputs = [o.tensor(True) if o.is_initializer and o.shape else t for o, t in zip(call.present, inputs)]
     if call.get("broadcast"):  # before opset 7, the second operand stretched to the first
-        return Step(ops.Pointwise(kind_of(call.op_type)), inputs, [call.shape()])
-    shapes = [call.shape(number) for number in range(len(call.operands))]
-    is_arithmetic = call.op_type in ("Add", "Sub", "Mul", "Div")  # common enough to spare the inference
-    return Step(ops.Pointwise(kind_of(call.op_type)), inputs, [broadcast_shapes(*shapes)] if is_arithmetic else None)
+        return NodeTranslation(ops.Scale(kind), inputs)
+    if kind not in ("add", "sub", "mul", "div", "pow"):
+        return NodeTranslation(ops.Pointwise(kind), inputs, is_inferred=True)
+    for place in (1, 0) if kind in ("add", "mul") else (1,):
+        number = call.number(place) if len(inputs) == 2 and not inputs[place].parameters else None
+        if number is not None and len(inputs[place].shape) <= len(inputs[1 - place].shape):
+            settings = {"exponent" if kind == "pow" else "other": number}
+            return NodeTranslation(ops.Pointwise(kind, settings), [inputs[1 - place]])
+    return NodeTranslation(ops.Pointwise(kind), inputs)
 
 
-def _expand(call: Call) -> Step:
-    return Step(ops.Pointwise("expand"), call.data(), is_view=True)
+def _expand(call: OnnxNode) -> NodeTranslation:
+    return NodeTranslation(ops.Expand("expand", sizes=_output(call)), call.data())
 
 
-def _norm(call: Call) -> Step:
+def _norm(call: OnnxNode) -> NodeTranslation:
     every, kind = tuple(range(call.rank)), kind_of(call.op_type)
     if "softmax" in kind or kind == "hardmax":
         # Before opset 13 the input was flattened from the axis on.
@@ -66,20 +84,28 @@ def _norm(call: Call) -> Step:
             "batchnorm": every[2:] if call.get("training_mode") else (),
             "instancenorm": every[2:],
             "groupnorm": every[1:],
-            "lrn": (),
             "lpnorm": (call.axis(-1),),
             "meanvariancenorm": tuple(axis % call.rank for axis in call.get("axes", (0, 2, 3))),
         }.get(kind, every[call.axis(-1) :])
+    op = ops.Norm(kind, axes, call.get("num_groups", 1), call.get("epsilon", 1e-5))
     # PyTorch's exporter gives a norm that has no scale and bias constant ones and zeros.
-    is_filler = kind == "instancenorm" and all(_is_filler(operand) for operand in call.present[1:])
-    return Step(ops.Norm(kind, axes), call.data() if is_filler else call.with_weights(3), [call.shape()])
+    if kind == "instancenorm" and all(_is_filler(call, operand) for operand in call.present[1:]):
+        return NodeTranslation(op, call.data())
+    return NodeTranslation(op, call.with_weights(3) + call.data(5)[3:])
 
 
-def _is_filler(operand: Value) -> bool:
-    return not operand.is_initializer and operand.array is not None and set(operand.array.flat) in ({0}, {1})
+def _local_response_norm(call: OnnxNode) -> NodeTranslation:
+    settings = (call.get(name, default) for name, default in (("alpha", 1e-4), ("beta", 0.75), ("bias", 1.0)))
+    return NodeTranslation(ops.LocalResponseNorm("lrn", call.attributes["size"], *settings), call.data())
 
 
-def _reduce(call: Call) -> Step:
+def _is_filler(call: OnnxNode, operand: Value) -> bool:
+    """An untrained scale is ones too. But an exported group norm, which has three axes, never has one of its own."""
+    may_be_learned = operand.is_initializer and (call.rank != 3 or not call.present[0].is_reshaped)
+    return not may_be_learned and operand.array is not None and set(operand.array.flat) in ({0}, {1})
+
+
+def _reduce(call: OnnxNode) -> NodeTranslation:
     if call.op_type.startswith("Reduce"):
         given = call.setting("axes", 1) or (() if call.get("noop_with_empty_axes") else range(call.rank))
     elif "Cum" in call.op_type:
@@ -87,72 +113,89 @@ def _reduce(call: Call) -> Step:
     else:
         given = [call.axis(-1 if call.op_type == "TopK" else 0)]
     kind = kind_of(call.op_type).removeprefix("reduce")
-    return Step(ops.Reduce(kind, tuple(axis % call.rank for axis in given)), call.data())
+    axes = tuple(axis % call.rank for axis in given)
+    length = _output(call)[axes[0]] if call.op_type == "TopK" else 1
+    op = ops.Reduce(kind, axes, len(_output(call)) == call.rank, None if "Cum" in call.op_type else length)
+    return NodeTranslation(op, call.data(), is_inferred=True)
 
 
-def _reshape(call: Call) -> Step:
+def _reshape(call: OnnxNode) -> NodeTranslation:
     if prod(_output(call)) != prod(call.shape()):
-        raise ConvcostError(f"the file fixes this shape at {phrases.shape(_output(call))}")
-    return Step(ops.Reshape("flatten" if call.op_type == "Flatten" else "reshape"), call.data(), is_view=True)
+        raise ConvcostError(f"the file fixes this shape at {formatting.shape(_output(call))}")
+    return NodeTranslation(
+        ops.Reshape("flatten" if call.op_type == "Flatten" else "reshape", _output(call)), call.data()
+    )
 
 
-def _transpose(call: Call) -> Step:
-    order = tuple(call.get("perm", reversed(range(call.rank))))
-    return Step(ops.Permute("permute", order), call.data(), [tuple(call.shape()[axis] for axis in order)], True)
+def _transpose(call: OnnxNode) -> NodeTranslation:
+    order = tuple(axis % call.rank for axis in call.get("perm", reversed(range(call.rank))))
+    return NodeTranslation(ops.Permute("permute", order), call.data())
 
 
-def _concat(call: Call) -> Step:
-    return Step(ops.Concat("concat", call.axis(1)), call.with_learned())
+def _concat(call: OnnxNode) -> NodeTranslation:
+    return NodeTranslation(ops.Concat("concat", call.axis(1)), call.with_learned())
 
 
-def _slice(call: Call) -> Step:
+def _slice(call: OnnxNode) -> NodeTranslation:
     starts = call.setting("starts", 1) or []
     axes = tuple(axis % call.rank for axis in call.setting("axes", 3) or range(len(starts)))
     steps = tuple(call.setting("steps", 4) or (1,) * len(starts))
     if min(steps, default=1) < 0:
-        return Step(ops.Rearrange("slice", axes), call.data())
+        return NodeTranslation(ops.Rearrange("slice", axes), call.data())
     begins = tuple(slice(start, None).indices(call.shape()[axis])[0] for start, axis in zip(starts, axes))
-    return Step(ops.Slice("slice", axes, begins, steps), call.data(), is_view=True)
+    return NodeTranslation(
+        ops.Slice("slice", axes, begins, tuple(_output(call)[axis] for axis in axes), steps), call.data()
+    )
 
 
-def _split(call: Call) -> list[Step]:
-    steps, start, axis = [], 0, call.axis(0)
+def _split(call: OnnxNode) -> list[NodeTranslation]:
+    pieces, start, axis = [], 0, call.axis(0)
     for number in range(len(call.node.output)):
-        steps.append(Step(ops.Slice("slice", (axis,), (start,)), call.data(), [_output(call, number)], True))
-        start += _output(call, number)[axis]
-    return steps
+        length = _output(call, number)[axis]
+        pieces.append(NodeTranslation(ops.Slice("slice", (axis,), (start,), (length,)), call.data()))
+        start += length
+    return pieces
 
 
-def _gather(call: Call) -> Step:
+def _gather(call: OnnxNode) -> NodeTranslation:
     table, indices = call.present
     if not table.activation:
         weights = table.tensor(is_weight=len(call.shape()) > 1)
-        op = ops.Rearrange("embedding", (len(call.shape(1)),)) if call.axis(0) == 0 else ops.Opaque("gather")
-        return Step(op, [indices.tensor(), weights])
+        op = ops.Embedding("embedding") if call.axis(0) == 0 else ops.Opaque("gather")
+        return NodeTranslation(op, [indices.tensor(), weights], is_inferred=True)
     if not indices.activation and call.shape(1) == ():
-        return Step(ops.Select("select", call.axis(0)), call.data(), is_view=True)
-    return Step(ops.Rearrange("gather", (call.axis(0),)), call.data(2))
+        return NodeTranslation(ops.Select("select", call.axis(0), int(call.number(1) or 0)), call.data())
+    return NodeTranslation(ops.Rearrange("gather", (call.axis(0),)), call.data(2))
 
 
-def _tile(call: Call) -> Step:
+def _tile(call: OnnxNode) -> NodeTranslation:
     axes = tuple(axis for axis, (old, new) in enumerate(zip(call.shape(), _output(call))) if old != new)
-    return Step(ops.Rearrange("tile", axes), call.data())
+    return NodeTranslation(ops.Rearrange("tile", axes), call.data())
 
 
-def _pad(call: Call) -> Step:
+def _pad(call: OnnxNode) -> NodeTranslation:
     pads = call.setting("paddings" if "paddings" in call.attributes else "pads", 1) or []
     axes = [axis % call.rank for axis in call.setting("axes", 3) or range(call.rank)]
     by_axis = dict(zip(axes, zip(pads[: len(axes)], pads[len(axes) :])))
-    op = ops.Pad("pad", tuple(by_axis.get(axis, (0, 0)) for axis in range(call.rank)))
-    return Step(op, call.data(), [op.output_sizes(call.shape())])
+    mode = call.get("mode", "constant")
+    mode = {"edge": "replicate", "wrap": "circular"}.get(mode, mode)
+    fill = call.number(2) if len(call.operands) > 2 and call.operands[2] else call.get("value", 0.0)
+    return NodeTranslation(
+        ops.Pad("pad", tuple(by_axis.get(axis, (0, 0)) for axis in range(call.rank)), mode, fill), call.data()
+    )
 
 
-def _pixel_shuffle(call: Call) -> Step:
-    kind = "pixel_shuffle" if call.op_type == "DepthToSpace" else "pixel_unshuffle"
-    return Step(ops.PixelShuffle(kind, call.attributes["blocksize"], (2, 3)), call.data())
+def _pixel_shuffle(call: OnnxNode) -> NodeTranslation:
+    if call.op_type == "DepthToSpace":
+        return NodeTranslation(
+            ops.PixelShuffle("pixel_shuffle", call.attributes["blocksize"]), call.data(), is_inferred=True
+        )
+    return NodeTranslation(
+        ops.PixelUnshuffle("pixel_unshuffle", call.attributes["blocksize"]), call.data(), is_inferred=True
+    )
 
 
-def _resize(call: Call) -> Step:
+def _resize(call: OnnxNode) -> NodeTranslation:
     is_old = call.op_type == "Upsample" or call.opset < 11
     old, new = call.shape(), _output(call)
     factors = call.setting("scales", 1 if is_old else 2)
@@ -171,28 +214,36 @@ def _resize(call: Call) -> Step:
             ("asymmetric", "floor"): "nearest",
             ("tf_half_pixel_for_nn", "floor"): "nearest-exact",
             ("half_pixel", "round_prefer_ceil"): "nearest-exact",
-            ("half_pixel", "round_prefer_floor"): "nearest-exact" * is_whole,
+            ("half_pixel", "round_prefer_floor"): "nearest-exact" if is_whole else "",
         }.get((coordinates, rounding), "")
     elif coordinates not in ("half_pixel", "asymmetric", "align_corners") or call.get("antialias"):
         mode = ""
-    op = ops.Resize("upsample", axes, mode, coordinates == "align_corners", scales, coordinates == "asymmetric")
-    return Step(op if mode else ops.Opaque("upsample"), call.data(), [new])
+    op = ops.Resize(
+        "upsample",
+        axes,
+        tuple(new[axis] for axis in axes),
+        mode,
+        coordinates == "align_corners",
+        scales,
+        coordinates == "asymmetric",
+    )
+    return NodeTranslation(op if mode else ops.Opaque("upsample"), call.data(), [new])
 
 
-def _skip_and_norm(call: Call) -> Step:
+def _skip_and_norm(call: OnnxNode) -> NodeTranslation:
     """ONNX Runtime's fused residual and layer norm. It is over the last axis, which holds no positions."""
-    return Step(ops.Pointwise("add_layernorm"), call.with_weights(), [call.shape()] * len(call.node.output))
+    return NodeTranslation(ops.Pointwise("add_layernorm"), call.with_weights(), [call.shape()] * len(call.node.output))
 
 
-def _rotate(call: Call) -> Step:
-    return Step(ops.Pointwise("rotary"), call.data(), [call.shape()])
+def _rotate(call: OnnxNode) -> NodeTranslation:
+    return NodeTranslation(ops.Pointwise("rotary"), call.data())
 
 
-def _free(call: Call) -> Step:
-    return Step(ops.Opaque(kind_of(call.op_type)), call.data(len(call.operands)))
+def _free(call: OnnxNode) -> NodeTranslation:
+    return NodeTranslation(ops.Opaque(kind_of(call.op_type)), call.data(len(call.operands)))
 
 
-Rule = Callable[[Call], Step | list[Step]]
+Rule = Callable[[OnnxNode], NodeTranslation | list[NodeTranslation]]
 
 _WITH_PRODUCTS: dict[Rule, str] = {
     products.convolution: "Conv DeformConv",
@@ -213,8 +264,9 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _elementwise: """Add Sub Mul Div Pow Mod Sum Mean Max Min And Or Xor Equal Greater GreaterOrEqual Less LessOrEqual
         Where BitShift BitwiseAnd BitwiseOr BitwiseXor""",
     _expand: "Expand",
-    _norm: """BatchNormalization InstanceNormalization GroupNormalization LayerNormalization RMSNormalization LRN
+    _norm: """BatchNormalization InstanceNormalization GroupNormalization LayerNormalization RMSNormalization
         LpNormalization MeanVarianceNormalization Softmax LogSoftmax Hardmax""",
+    _local_response_norm: "LRN",
     _reduce: """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
         ReduceSumSquare ArgMax ArgMin TopK CumSum CumProd LogCumSumExp""",
     _reshape: "Reshape Flatten Squeeze Unsqueeze",

@@ -9,8 +9,8 @@ import numpy
 import onnx
 from onnx import TensorProto, numpy_helper
 
-from convcost.dims import Shape
 from convcost.graph import BITS, Tensor
+from convcost.numbers.exact import Shape
 
 MOST_FOLDED_ELEMENTS = 4096  # shapes, pads and scales are small; weights are never read
 _DTYPES = {"float": "float32", "double": "float64", "string": "uint8", "undefined": "float32"}
@@ -19,7 +19,8 @@ _DTYPES = {"float": "float32", "double": "float64", "string": "uint8", "undefine
 @cache
 def dtype_name(element_type: int) -> str:
     name = TensorProto.DataType.Name(element_type).lower() if element_type in TensorProto.DataType.values() else ""
-    return _DTYPES.get(name) or (name if name in BITS else name[:6] if name[:6] in BITS else "int4")
+    spellings = (_DTYPES.get(name), name, name[:6])  # float8e4m3fn is a float8
+    return next((each for each in spellings if each in BITS), "int4")
 
 
 class Value:
@@ -30,6 +31,8 @@ class Value:
         self.stored_in: Sequence[Value] = ()  # of a constant: the stored tensors that it is made from
         self.is_initializer = False
         self.is_scale = False  # of quantization
+        self.is_masked = False
+        self.is_reshaped = False
         self.other_type: onnx.TypeProto | None = None  # of a sequence or an optional
         self._compute = compute
 
@@ -72,9 +75,10 @@ class Value:
         """A constant is a parameter only by where it is used."""
         if self.activation:
             return self.activation
-        return Tensor.constant(
-            self.shape or (), self.dtype, [v._parameter for v in self.stored_in] if is_weight else ()
-        )
+        sources = [value._parameter for value in self.stored_in] if is_weight else ()
+        tensor = Tensor.constant(self.shape or (), self.dtype, sources)
+        tensor.is_masked = self.is_masked
+        return tensor
 
     def type_proto(self) -> onnx.TypeProto:
         return self.other_type or onnx.helper.make_tensor_type_proto(self.element_type, self.shape)

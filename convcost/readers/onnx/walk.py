@@ -6,21 +6,23 @@ from collections.abc import Iterator, MutableMapping
 import onnx
 from onnx import TensorProto
 
-from convcost import ops, phrases
-from convcost.dims import Shape
 from convcost.errors import ConvcostError
-from convcost.graph import Graph, Node, Op, Port, Tensor
+from convcost.graph import Graph, Op, Origin, Port, Tensor, ops
+from convcost.graph.builder import Builder
+from convcost.numbers import formatting
+from convcost.numbers.exact import Shape
 from convcost.readers.onnx import constants
-from convcost.readers.onnx.call import Call, Step, Unknowable
 from convcost.readers.onnx.dialects import Standard, standard_for
 from convcost.readers.onnx.file import declared_shape, input_shapes
-from convcost.readers.onnx.names import name_onnx_nodes
+from convcost.readers.onnx.names import module_of, name_onnx_nodes
+from convcost.readers.onnx.node import NodeTranslation, OnnxNode, Unknowable
 from convcost.readers.onnx.rules import FREE, RULES, kind_of
 from convcost.readers.onnx.values import Value
 from convcost.readers.request import Request
 
 Scope = MutableMapping[str, Value]
 _OUTPUT_TYPES = {"int32": TensorProto.INT32, "float": TensorProto.FLOAT}
+_MERGES = {"Add", "Sub", "Mul", "Div", "Sum", "Where", "Concat"}
 _CONTROL_FLOW = {"If", "Loop", "Scan", "SequenceMap"}
 
 
@@ -29,10 +31,11 @@ class Walker:
         self.model = model
         self.name = name
         self.opset = max((o.version for o in model.opset_import if o.domain in ("", "ai.onnx")), default=1)
-        self.nodes: list[tuple[onnx.NodeProto, Op, tuple[Tensor, ...], tuple[Tensor, ...]]] = []
+        self.builder = Builder()
+        self.nodes = self.builder.nodes
         self.declared: dict[str, onnx.ValueInfoProto] = {}
         self.named_sizes: dict[str, int] = {}
-        self.unsized: list[str] = []
+        self.unsized = ""  # the first node whose result has no known size
 
     def read(self, request: Request) -> Graph:
         graph = self.model.graph
@@ -47,24 +50,23 @@ class Walker:
             self.declared = {info.name: info for info in (*graph.value_info, *graph.output)}
         inputs = tuple(Port(info.name, scope[info.name].tensor()) for info in infos)
         results = self._walk(graph, scope)
-        names = name_onnx_nodes([(node, op.kind) for node, op, _, _ in self.nodes])
-        warning = f"Sizes are unknown from {phrases.listed(self.unsized, 1)} on, so memory is a lower bound."
-        return Graph(
-            self.name,
-            inputs,
-            tuple(Node(name, *node[1:]) for name, node in zip(names, self.nodes)),
-            tuple(Port(info.name, value.tensor()) for info, value in zip(graph.output, results)),
-            batch=next((shape[0] for shape in shapes if len(shape) > 1), 1),
-            warnings=(warning,) * bool(self.unsized) + self._doubtful_parameters(),
-            has_unknown_sizes=bool(self.unsized),
+        self.builder.name_nodes(name_onnx_nodes(self.nodes))
+        outputs = [Port(info.name, value.tensor()) for info, value in zip(graph.output, results)]
+        return self.builder.finish(
+            self.name, inputs, outputs, warnings=self._warnings(), has_unknown_sizes=bool(self.unsized)
         )
 
-    def _doubtful_parameters(self) -> tuple[str, ...]:
-        merges = (inputs for _, op, inputs, _ in self.nodes if isinstance(op, ops.Pointwise | ops.Concat))
-        weights = {weight for inputs in merges for tensor in inputs for weight in tensor.parameters}
-        elements = sum(weight.elements for weight in weights if weight.elements > max(weight.shape, default=1))
-        warning = f"{elements:,} of the parameters are tables that are added or joined, and may be fixed masks."
-        return (warning,) * bool(elements)
+    def _warnings(self) -> tuple[str, ...]:
+        warnings = []
+        if self.unsized:
+            warnings.append(f"Sizes are unknown from {self.unsized} on, so memory is a lower bound.")
+        merges = (node for node in self.nodes if node.origin and node.origin.operator in _MERGES)
+        weights = {weight for node in merges for tensor in node.inputs for weight in tensor.parameters}
+        if elements := sum(weight.elements for weight in weights if weight.elements > max(weight.shape, default=1)):
+            warnings.append(
+                f"{elements:,} of the parameters are tables that are added or joined, and may be fixed masks."
+            )
+        return tuple(warnings)
 
     def _walk(self, graph: onnx.GraphProto, scope: Scope) -> list[Value]:
         for proto in graph.initializer:
@@ -77,7 +79,9 @@ class Walker:
             try:
                 results = self._run(node, operands, scope)
             except (ConvcostError, ValueError, LookupError, TypeError, ArithmeticError) as error:
-                shapes = phrases.listed(phrases.shape(o.shape) for o in operands if o and o.activation and o.shape)
+                shapes = formatting.listed(
+                    formatting.shape(o.shape) for o in operands if o and o.activation and o.shape
+                )
                 cause = error if isinstance(error, ConvcostError | ValueError) else f"it is malformed ({error!r})"
                 raise ConvcostError(
                     f"{self.name}: the {node.op_type} node '{node.name}' fails on {shapes or 'its inputs'}: {cause}. "
@@ -95,7 +99,7 @@ class Walker:
 
     def _run(self, node: onnx.NodeProto, operands: list[Value | None], scope: Scope) -> list[Value]:
         standard = standard_for(node.domain, node.op_type)
-        call = Call(node, standard or Standard(""), operands, self.opset)
+        call = OnnxNode(node, standard or Standard(""), operands, self.opset)
         if call.op_type == "If" and call.present[0].array is not None:
             branch = call.get("then_branch" if call.present[0].array.item() else "else_branch")
             return self._walk(branch, ChainMap({}, scope))
@@ -108,26 +112,33 @@ class Walker:
             if call.op_type in RULES and all(
                 operand.shape is not None or operand.other_type for operand in call.present
             ):
-                steps = RULES[call.op_type](call)
-                return [v for step in (steps if isinstance(steps, list) else [steps]) for v in self._add(call, step)]
+                said = RULES[call.op_type](call)
+                return [v for each in (said if isinstance(said, list) else [said]) for v in self._add(call, each)]
         except Unknowable:
             pass
         if call.op_type in FREE:
             op: Op = ops.Opaque(kind_of(call.op_type))
         else:
             op = ops.Uncounted(f"{name} of unknown size" if call.op_type in RULES else name)
-        return self._add(call, Step(op, call.with_weights(3) if op.kind == "batchnorm" else call.with_learned()))
+        return self._add(
+            call, NodeTranslation(op, call.with_weights(3) if op.kind == "batchnorm" else call.with_learned())
+        )
 
-    def _add(self, call: Call, step: Step) -> list[Value]:
-        if step.shapes is None:
+    def _add(self, call: OnnxNode, said: NodeTranslation) -> list[Value]:
+        inputs = [tensor for tensor in said.operands if tensor]
+        shapes = said.shapes
+        if shapes is None and not said.is_inferred and (own := said.op.shape(*said.operands)) is not None:
+            shapes = [own]
+        if shapes is None:
             found = [(value.element_type, value.shape) for value in call.inferred]
         else:
-            found = [(call.present[0].element_type, shape) for shape in step.shapes]
+            data = next((operand for operand in call.present if operand.activation), call.present[0])
+            found = [(data.element_type, shape) for shape in shapes]
         if (call.node.op_type != call.op_type and call.op_type) or call.standard.output_type != "same":
             own_type = _OUTPUT_TYPES.get(call.standard.output_type, call.present[0].element_type)
             found = [(own_type, shape) for _, shape in found]
         results = []
-        is_constant = all(tensor.is_constant for tensor in step.inputs) and not isinstance(step.op, ops.Opaque)
+        is_constant = all(tensor.is_constant for tensor in inputs) and not isinstance(said.op, ops.Opaque)
         for number, (element_type, shape) in enumerate(found):
             if shape is None and (info := self.declared.get(call.node.output[number])):
                 element_type, shape = info.type.tensor_type.elem_type, self._declared_shape(info)
@@ -135,12 +146,14 @@ class Walker:
                 results.append(Value(element_type, shape))
                 results[-1].is_scale = not is_constant
                 continue
-            results.append(_activation(element_type, shape, step.inputs[0] if step.is_view else None))
+            results.append(_activation(element_type, shape))
+            results[-1].is_reshaped = call.op_type == "Reshape"
             if shape is None and call.node.output[number]:
                 results[-1].other_type = call.inferred[number].other_type
-                self.unsized = self.unsized or [call.node.name or call.node.op_type]
+                self.unsized = self.unsized or call.node.name or call.node.op_type
         outputs = tuple(value.tensor() for value in results if not value.is_scale)
-        self.nodes.append((call.node, step.op, tuple(step.inputs), outputs))
+        view_of = inputs[0] if said.op.is_view and not inputs[0].is_constant else None
+        self.builder.add_seen(said.op, said.operands, outputs, Origin(module_of(call.node), call.op_type), view_of)
         return results
 
     def _declared_shape(self, info: onnx.ValueInfoProto) -> Shape | None:
@@ -148,7 +161,7 @@ class Walker:
         known = [self.named_sizes.get(size) if isinstance(size, str) else size for size in sizes or ()]
         return None if sizes is None or None in known else tuple(known)
 
-    def _control_flow(self, call: Call, scope: Scope) -> list[Value]:
+    def _control_flow(self, call: OnnxNode, scope: Scope) -> list[Value]:
         """What runs inside depends on the data, so any products there are flagged, not guessed."""
         inner = list(_nested_nodes(call.node))
         standards = [standard_for(node.domain, node.op_type) for node in inner]
@@ -166,18 +179,18 @@ class Walker:
         inputs += [value.tensor(is_weight=True) for value in own if "float" in value.dtype and value.elements > 1]
         shapes = self._branch_shapes(call, scope) if call.op_type == "If" else None
         call.inferred = shapes or [Value(0, None) for _ in call.node.output]
-        return self._add(call, Step((ops.Opaque if is_free else ops.Uncounted)(call.op_type), inputs))
+        return self._add(call, NodeTranslation((ops.Opaque if is_free else ops.Uncounted)(call.op_type), inputs))
 
-    def _branch_shapes(self, call: Call, scope: Scope) -> list[Value] | None:
+    def _branch_shapes(self, call: OnnxNode, scope: Scope) -> list[Value] | None:
         kept = len(self.nodes)
         first, second = (self._walk(graph, ChainMap({}, scope)) for graph in _subgraphs(call.node))
         del self.nodes[kept:]
         return [Value(a.element_type, a.shape if a.shape == b.shape else None) for a, b in zip(first, second)]
 
 
-def _activation(element_type: int, shape: Shape | None, view_of: Tensor | None = None) -> Value:
+def _activation(element_type: int, shape: Shape | None) -> Value:
     value = Value(element_type, shape)
-    value.activation = Tensor(shape or (), value.dtype, view_of if view_of and not view_of.is_constant else None)
+    value.activation = Tensor(shape or (), value.dtype)
     return value
 
 

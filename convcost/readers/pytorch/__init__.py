@@ -1,83 +1,89 @@
-"""Reads a PyTorch model by running a copy of it once and recording its operators."""
+"""Reads a PyTorch model by running a copy of it once and recording its operators. torch loads only when one is read."""
 
 import re
-from collections.abc import Sequence
-from math import prod
+import sys
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import nn
-
-from convcost.errors import ConvcostError
+from convcost.errors import ConvcostError, require_extra
+from convcost.files import locate
 from convcost.graph import Graph
-from convcost.readers.pytorch.execution import Depth, FallsShort
-from convcost.readers.pytorch.failures import USER_ERRORS, explain_run
-from convcost.readers.pytorch.inputs import candidate_inputs, make_arguments
-from convcost.readers.pytorch.loading import find_subject
-from convcost.readers.pytorch.process import repeatable, uncompiled
-from convcost.readers.pytorch.recorder import Recorder
-from convcost.readers.pytorch.subject import Subject
-from convcost.readers.request import Input, Request
+from convcost.readers.model import Model
+from convcost.readers.request import Request
 
-_NEEDS_VALUES = re.compile(r"(?i)meta|device|data.dependent|numpy|backend|incompatible tensor type")
-# Up to this many weights and input elements, any failure without values is worth a run for real.
-_CHEAP_TO_RUN = 10**8
+if TYPE_CHECKING:
+    from convcost.readers.pytorch.tracing import Traced
 
-
-class Traced(NamedTuple):
-    graph: Graph
-    subject: Subject
-    inputs: Sequence[Input]
-    depth: Depth
-
-
-def trace(target: Any, name: str, request: Request, folder: Path = Path()) -> Traced:
-    """`target` is as `find_subject` takes it."""
-    with repeatable():
-        subject = find_subject(target, request.variables, folder)
-        with subject.imports():
-            module = subject.without_weights()
-            candidates, guess = candidate_inputs(module, subject, request)
-            for inputs in candidates[:-1]:
-                try:
-                    return _trace(subject, module, inputs, name)
-                except ConvcostError:
-                    continue
-            traced = _trace(subject, module, candidates[-1], name)
-    if guess:
-        graph = traced.graph._replace(warnings=(guess, *traced.graph.warnings), input_is_guessed=True)
-        return traced._replace(graph=graph)
-    return traced
+_WITH_ANY_NAME = re.compile(r"(?i)(hf|ultralytics):.+")
+_IN_CODE = re.compile(r"(?i)(.+\.py|[\w.]+):[\w.-]+")
+_SAVED = (
+    ".pt2",
+    ".pt",
+    ".pth",
+    ".ts",
+    ".jit",
+    ".torchscript",
+    ".ptl",
+    ".ckpt",
+    ".safetensors",
+    ".bin",
+    ".pkl",
+    ".pth.tar",
+)
 
 
-def _trace(subject: Subject, module: nn.Module, inputs: Sequence[Input], name: str) -> Traced:
-    """With as little done for real as the model allows. Each attempt has a fresh copy."""
-    depth = Depth.SHAPES
-    while True:
-        has_values = depth > Depth.SHAPES
-        with repeatable():
-            copy = subject.copy_of(subject.for_real(module) if has_values else module, True, has_values)
-            arguments = make_arguments(copy, inputs, copy.home, has_values)
-            recorder = Recorder(copy, depth)
-            try:
-                if any(isinstance(each, torch.jit.ScriptModule) for each in copy.modules):
-                    recorder.executor.require(Depth.VALUES)  # it asks for devices where `Disguise` cannot answer
-                with uncompiled():
-                    return Traced(recorder.record(arguments, name), subject, inputs, depth)
-            except FallsShort:
-                depth = recorder.executor.needed
-            except USER_ERRORS as error:
-                if recorder.executor.needed > depth:  # TorchScript turns any exception into its own
-                    depth = recorder.executor.needed
-                elif not has_values and _may_be_for_want_of_values(error, module, inputs):
-                    depth = Depth.VALUES
-                else:
-                    raise explain_run(error, name, recorder.scopes.failed_in, inputs) from error
+class TorchModel(Model):
+    def __init__(self, name: str, target: Any, folder: Path = Path()) -> None:
+        """`target` is a module, one of its methods, the path of a saved program, or a MODEL string."""
+        super().__init__(name)
+        require_extra("torch", "Reading a PyTorch model", "torch")
+        self._target = target
+        self._folder = folder
 
+    @classmethod
+    def find(cls, target: str, folder: Path) -> "TorchModel | None":
+        if _WITH_ANY_NAME.fullmatch(target):
+            return cls(target, target, folder)
+        if target.lower().endswith((".yaml", ".yml", ".onnx")):  # which may have a colon in its name
+            return None
+        if match := _IN_CODE.fullmatch(target):
+            return cls(target, str(locate(target, folder)) if match[1].lower().endswith(".py") else target, folder)
+        return cls(target, locate(target, folder)) if target.lower().endswith(_SAVED) else None
 
-def _may_be_for_want_of_values(error: BaseException, module: nn.Module, inputs: Sequence[Input]) -> bool:
-    if isinstance(error, NotImplementedError) or _NEEDS_VALUES.search(str(error)):
-        return True
-    weights = sum(weight.numel() for weight in module.parameters() if not nn.parameter.is_lazy(weight))
-    return weights + sum(prod(item.shape) for item in inputs) <= _CHEAP_TO_RUN
+    @classmethod
+    def of_live(cls, model: Any) -> "TorchModel":
+        torch = sys.modules.get("torch")
+        if torch and isinstance(model, type) and issubclass(model, torch.nn.Module):
+            raise ConvcostError(f"{model.__name__} is a class. Give an instance, as in {model.__name__}().")
+        if torch and isinstance(model, torch.nn.Module):
+            return cls(type(model).__name__, model)
+        if torch and isinstance(getattr(model, "__self__", None), torch.nn.Module):
+            return cls(f"{type(model.__self__).__name__}.{model.__name__}", model)
+        kinds = "a name, a path, a torch.nn.Module or a method of one"
+        raise ConvcostError(f"A model is {kinds}, not {type(model).__name__}.")
+
+    @cached_property
+    def _arguments(self) -> Collection[str]:
+        from convcost.readers.pytorch.tracing import arguments_of
+
+        return arguments_of(self._target, self._folder) if isinstance(self._target, str) else ()
+
+    def variables(self) -> Collection[str]:
+        return self._arguments
+
+    def may_have(self, variable: str) -> bool:
+        return variable in self._arguments or "**" in self._arguments
+
+    def check_variables(self, names: Iterable[str], request: Request) -> None:
+        if not self._arguments:  # a library may take more than it lists, and refuses the rest itself
+            super().check_variables(names, request)
+
+    def trace(self, request: Request) -> "Traced":
+        from convcost.readers.pytorch.tracing import trace
+
+        return trace(self._target, self.name, request, self._folder)
+
+    def read(self, request: Request) -> Graph:
+        return self.trace(request).graph

@@ -20,6 +20,8 @@ import numpy
 import torch
 from torch import nn
 
+from convcost.readers.pytorch.internals import CALL_WRAPPER, COMPILED_CHILD, as_subclass
+
 _LARGEST_CLONE = 2**12  # elements; the memory of a larger tensor can be borrowed
 _IMMUTABLE = frozenset({int, float, bool, str, bytes, type(None), torch.dtype, torch.device, torch.Size})
 _NEVER_COPIED = (type, ModuleType, Enum, torch.fx.Graph, torch.fx.Node, torch.optim.Optimizer)
@@ -77,7 +79,7 @@ class Copier:
         is_borrowed = self.borrows and tensor.layout is torch.strided and tensor.numel() > _LARGEST_CLONE
         result = tensor.data if is_borrowed else tensor.clone()
         if type(result) is not kind:
-            result = torch.Tensor._make_subclass(kind, result, tensor.requires_grad)
+            result = as_subclass(kind, result, tensor.requires_grad)
         if not is_borrowed:
             self.cloned.add(id(result))
         return self._later(self._fill_tensor, tensor, result) if vars(tensor) else result
@@ -89,8 +91,8 @@ class Copier:
         return array.copy() if array.flags.writeable and not isinstance(array, numpy.memmap) else array
 
     def _module(self, module: nn.Module) -> nn.Module:
-        if "_orig_mod" in module._modules:  # torch.compile's wrapper
-            return self._copy(module._modules["_orig_mod"])
+        if COMPILED_CHILD in module._modules:  # torch.compile's wrapper
+            return self._copy(module._modules[COMPILED_CHILD])
         self.modules.append(object.__new__(type(module)))
         return self._later(self._fill_module, module, self.modules[-1])
 
@@ -101,7 +103,7 @@ class Copier:
                 state[name] = value
             elif name in _HOOK_TABLES and not value:
                 state[name] = OrderedDict()
-            elif name != "_compiled_call_impl":
+            elif name != CALL_WRAPPER:
                 state[name] = self._copy(value)
         if isinstance(original, nn.DataParallel | nn.parallel.DistributedDataParallel):
             state["forward"] = self._copy(original.module)

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from convcost import phrases
 from convcost.errors import ConvcostError
+from convcost.numbers import formatting
 from convcost.readers.request import Input
 
 USER_ERRORS = (Exception, SystemExit)  # a script may parse its arguments, or exit, as it is imported
@@ -63,7 +63,7 @@ def _factory_advice(name: str, arguments: Sequence[str]) -> str:
 
 
 def explain_run(error: BaseException, name: str, layer: str, inputs: Sequence[Input]) -> ConvcostError:
-    shapes = phrases.listed(phrases.shape(item.shape) for item in inputs if item.is_shape)
+    shapes = formatting.listed(formatting.shape(item.shape) for item in inputs if item.is_shape)
     advice = ""
     if isinstance(error, AssertionError) or _ABOUT_INPUTS.search(str(error)):
         advice = "If it takes other inputs, give each with --input, as in --input 1x3x32x32 or --input 1x128:int64."

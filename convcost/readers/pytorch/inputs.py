@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from convcost import phrases
 from convcost.errors import ConvcostError
+from convcost.numbers import formatting
 from convcost.readers.pytorch.execution import SMALL
 from convcost.readers.pytorch.nesting import map_tensors, named_tensors
 from convcost.readers.pytorch.shapes import META
@@ -41,7 +41,9 @@ def candidate_inputs(module: nn.Module, subject: Subject, request: Request) -> t
     channels, rank = _first_layer(module)
     if not given:
         shape = (batch or 1, channels, *_GUESSED_SIZES.get(rank, ()))
-        return [[Input(shape)]], f"No input was given, so this is for {phrases.shape(shape)}. Give yours with --input."
+        return [
+            [Input(shape)]
+        ], f"No input was given, so this is for {formatting.shape(shape)}. Give yours with --input."
     as_given = [_batched(item, None, batch) for item in given]
     if rank and len(given) == 1 and given[0].value is None and given[0].shape[:-rank] == (channels,):
         return [[_batched(given[0], rank + 2, batch)], as_given], ""

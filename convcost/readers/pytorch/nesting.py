@@ -5,9 +5,9 @@ from copy import copy
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
 
 from convcost.readers.pytorch.copying import slots_of
+from convcost.readers.pytorch.internals import tree_map
 
 _MOST_DEPTH = 8  # an object may refer to itself
 

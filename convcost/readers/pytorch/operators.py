@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from convcost.readers.pytorch.internals import is_composite
+
 _CAUSAL_BIASES = ("causal_lower_right", "causal_upper_left")
 _SCALARS = frozenset({int, float, bool, str, type(None)})
 
@@ -17,6 +19,7 @@ class Operator:
         self.namespace, _, self.full_name = schema.name.partition("::")
         is_in_place = self.full_name.endswith("_") and not self.full_name.endswith("__")
         self.name = self.full_name[:-1] if is_in_place else self.full_name
+        self.bare_name = self.name.strip("_")
         self.qualified_name = self.name if self.namespace == "aten" else f"{self.namespace}::{self.name}"
         self.reads_only_shape = self.namespace == "aten" and (
             self.name.startswith("new_") or self.name.endswith("_like")
@@ -28,8 +31,11 @@ class Operator:
         self.returns_written = any(r.alias_info and r.alias_info.is_write for r in schema.returns)
         self.changes_layout = torch.Tag.inplace_view in func.tags
         self.may_alias = self.is_view or self.changes_layout or "out" in self._writes
-        self.is_composite = func.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
+        self.is_composite = is_composite(func)
         self.is_pointwise = torch.Tag.pointwise in func.tags
+        if is_in_place and self.namespace == "aten":  # it is not always tagged, but its plain twin is
+            twin = getattr(getattr(torch.ops.aten, self.name, None), schema.overload_name or "default", None)
+            self.is_pointwise |= torch.Tag.pointwise in getattr(twin, "tags", ())
 
     def bind(self, args: Any, kwargs: Any) -> dict[str, Any]:
         return {**self.defaults, **dict(zip(self.parameters, args)), **kwargs}
@@ -65,6 +71,11 @@ def tensors_in(values: Any) -> list[torch.Tensor]:
         elif isinstance(value, torch.Tensor):
             found.append(value)
     return found
+
+
+def is_jagged(types: Any) -> bool:
+    """From the types that a dispatch mode is given."""
+    return any(kind.__name__ == "NestedTensor" for kind in types)
 
 
 def as_constructed(operator: Operator, result: Any) -> Any:

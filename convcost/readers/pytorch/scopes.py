@@ -4,12 +4,12 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from torch import nn
 
 from convcost.readers.naming import Place, name_nodes
+from convcost.readers.pytorch.internals import CALL_WRAPPER, wrap_calls
 
 
 class Scope:
@@ -42,25 +42,25 @@ class Scopes:
     def following(self) -> Iterator[None]:
         """The modules must be a copy. This is where `Module.compile` steps in, and it costs less than two hooks."""
         for module in self._modules:
-            vars(module)["_compiled_call_impl"] = partial(self._call, module)
+            wrap_calls(module, self._call)
         try:
             yield
         finally:
             self._error = None
             for module in self._modules:
-                vars(module).pop("_compiled_call_impl", None)
+                vars(module).pop(CALL_WRAPPER, None)
 
-    def _call(self, module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, module: nn.Module, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if threading.get_ident() != self._thread:
             self.ran_in_another_thread = True
-            return module._call_impl(*args, **kwargs)
+            return run(*args, **kwargs)
         caller = self.stack[-1]
         scope = Scope(module, self._path_from(caller, module))
         self.stack.append(scope)
         if self.on_switch:
             self.on_switch()
         try:
-            return module._call_impl(*args, **kwargs)
+            return run(*args, **kwargs)
         except Exception as error:
             if error is not self._error:
                 self._error, self.failed_in = error, scope.path
@@ -87,8 +87,8 @@ class Scopes:
             caller.calls[id(module)] += 1
         return f"{caller.path}.{name}" if caller.path else name
 
-    def name_nodes(self, nodes: Sequence[tuple[Scope, str]]) -> list[str]:
-        places = [Place(scope.path, kind, scope.nodes == 1) for scope, kind in nodes]
+    def name_nodes(self, calls: Sequence[Scope], kinds: Sequence[str]) -> list[str]:
+        places = [Place(scope.path, kind, scope.nodes == 1) for scope, kind in zip(calls, kinds)]
         return name_nodes(places, [*self._paths.values(), *(place.module for place in places)])
 
 

@@ -1,7 +1,7 @@
 """A model that has been found, and the copies of it that we run. The model itself is never run."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -15,6 +15,7 @@ from convcost.errors import ConvcostError, suggestion
 from convcost.readers.pytorch.copying import Copier
 from convcost.readers.pytorch.devices import CPU, OnAnyMachine
 from convcost.readers.pytorch.failures import USER_ERRORS, explain_build
+from convcost.readers.pytorch.internals import COMPILED_CHILD
 from convcost.readers.pytorch.projects import Project
 from convcost.readers.pytorch.weights import WithoutWeights, fill_weights, refuse_if_too_large
 from convcost.readers.request import Input
@@ -49,11 +50,15 @@ class Subject:
     usual_inputs: Callable[[Any], list[Input]] | None = None
     project: Project | None = None
     is_built: bool = False  # `make` gives the same model each time
+    arguments: Callable[[], Iterable[str]] | None = None  # where `make` does not list them
 
-    @property
     def argument_names(self) -> list[str]:
+        """What MODEL@name=value can set, with "**" if it takes any name."""
+        if self.arguments is not None:
+            return list(self.arguments())
         with suppress(ValueError):  # a builtin has no signature
-            return list(inspect.signature(self.make).parameters)
+            parameters = inspect.signature(self.make).parameters.values()
+            return ["**" if each.kind is each.VAR_KEYWORD else each.name for each in parameters]
         return []
 
     def imports(self) -> AbstractContextManager[None]:
@@ -109,6 +114,13 @@ class Subject:
         return attribute_of(owner, name, self.name)
 
 
+def named_parameters_of(function: Callable[..., Any]) -> list[str]:
+    with suppress(ValueError):  # a builtin has no signature
+        parameters = inspect.signature(function).parameters.values()
+        return [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    return []
+
+
 def attribute_of(owner: Any, name: str, place: str) -> Any:
     if not hasattr(owner, name):
         known = [each for each in dir(owner) if not each.startswith("_")]
@@ -120,4 +132,4 @@ def _is_wrapper(module: nn.Module) -> bool:
     """Ultralytics' YOLO is a front end: calling it loads images, and its `train` starts a training run."""
     is_ultralytics = any(kind.__module__ == "ultralytics.engine.model" for kind in type(module).__mro__)
     is_parallel = isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel)
-    return is_parallel or "_orig_mod" in module._modules or (is_ultralytics and bool(module._modules))
+    return is_parallel or COMPILED_CHILD in module._modules or (is_ultralytics and bool(module._modules))

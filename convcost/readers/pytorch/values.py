@@ -29,24 +29,24 @@ def stored_entries(tensor: torch.Tensor) -> int | None:
     return (tensor._values() if tensor.is_sparse else tensor.values()).numel()
 
 
-class Memory:
-    """What a tensor shares with its views."""
-
-    __slots__ = ("writes",)
-
-    def __init__(self) -> None:
-        self.writes: list[Value] = []
-
-
 class Value:
     __slots__ = ("holder", "layout", "memory", "seen_writes", "tensor")
 
-    def __init__(self, holder: torch.Tensor, tensor: Tensor, memory: Memory) -> None:
+    def __init__(self, holder: torch.Tensor, tensor: Tensor, memory: "Memory") -> None:
         self.holder = ref(holder)  # weakly, and with no mark on it, since it may end up in a cache of the caller's
         self.tensor = tensor
         self.memory = memory
-        self.seen_writes = len(memory.writes)
-        self.layout: Any = None  # of a write: which part of the memory it covered
+        self.seen_writes = len(memory)
+        self.layout: Any = None
+
+    def note_write(self, layout: Any) -> None:
+        """`layout` says which part of the memory it covered."""
+        self.layout = layout
+        self.memory.append(self)
+        self.seen_writes += 1
+
+
+Memory = list[Value]  # what a tensor shares with its views: the writes to it so far
 
 
 class Values:
@@ -95,7 +95,7 @@ class Values:
         return twin if holder and twin and holder() is storage and twin.tensor.shape == tensor.shape else None
 
     def assign(self, tensor: torch.Tensor, graph_tensor: Tensor, memory: Memory | None = None) -> Value:
-        value = self._by_tensor[id(tensor)] = Value(tensor, graph_tensor, memory or Memory())
+        value = self._by_tensor[id(tensor)] = Value(tensor, graph_tensor, [] if memory is None else memory)
         if id(tensor) not in self._cloned and tensor.layout is torch.strided:
             storage = tensor.untyped_storage()
             self._by_storage[id(storage)] = ref(storage), value
@@ -139,6 +139,6 @@ def _weights_of(module: nn.Module) -> list[tuple[str, torch.Tensor]]:
 
 
 def _as_parameter(weight: torch.Tensor) -> Tensor:
-    parameter = Tensor.parameter(tuple(weight.shape), dtype_name(weight.dtype))
+    parameter = Tensor.parameter(tuple(weight.shape), dtype_name(weight.dtype), weight.requires_grad)
     parameter.stored = stored_entries(weight)
     return parameter

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from convcost import phrases
 from convcost.errors import ConvcostError
+from convcost.numbers import formatting
 from convcost.readers.pytorch.devices import OnAnyMachine
 
 MOST_BYTES_FOR_REAL = 16 * 2**30
@@ -50,8 +50,8 @@ def refuse_if_too_large(module: nn.Module, name: str) -> None:
     size = sum(w.numel() * w.element_size() for w in module.parameters() if w.is_meta and not nn.parameter.is_lazy(w))
     if size > MOST_BYTES_FOR_REAL:
         raise ConvcostError(
-            f"{name} has to run for real, and its {phrases.byte_size(size)} of weights pass the limit of "
-            f"{phrases.byte_size(MOST_BYTES_FOR_REAL)}."
+            f"{name} has to run for real, and its {formatting.byte_size(size)} of weights pass the limit of "
+            f"{formatting.byte_size(MOST_BYTES_FOR_REAL)}."
         )
 
 

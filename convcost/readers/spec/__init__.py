@@ -1,1 +1,46 @@
 """The YAML spec language: `document` reads the file, `expressions` and `steps` parse it, `expand` runs it."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from convcost.files import locate, read_standard_input, read_text
+from convcost.graph import Graph
+from convcost.readers.model import Model
+from convcost.readers.request import Request
+from convcost.readers.spec.catalog import find_builtin
+from convcost.readers.spec.definition import SUFFIXES, load_spec
+from convcost.readers.spec.document import MOST_BYTES
+from convcost.readers.spec.expand import expand
+from convcost.readers.spec.source import Source
+from convcost.readers.spec.variables import check_variable_names
+
+
+class SpecModel(Model):
+    can_be_built = True
+    takes_any_number = True
+    has_its_own_input = True
+
+    def __init__(self, name: str, source: Source, path: Path | None = None) -> None:
+        super().__init__(name)
+        self._spec = load_spec(source, path)
+
+    @classmethod
+    def find(cls, target: str, folder: Path) -> "SpecModel | None":
+        if target == "-":
+            return cls("stdin", Source("<stdin>", read_standard_input(MOST_BYTES)))
+        if target.lower().endswith(SUFFIXES):
+            path = locate(target, folder)
+            return cls(target, Source(str(path), read_text(path, MOST_BYTES)), path)
+        if builtin := find_builtin(target):
+            return cls(builtin.stem, Source(builtin.name, read_text(builtin, MOST_BYTES)), builtin)
+        return None
+
+    def variables(self) -> Collection[str]:
+        return self._spec.variables
+
+    def check_variables(self, names: Iterable[str], request: Request) -> None:
+        check_variable_names(self._spec, names, self.name, has_inputs=len(request.inputs) >= len(self._spec.inputs))
+
+    def read(self, request: Request) -> Graph:
+        self.check_variables(request.variables, request)
+        return expand(self._spec, self.name, request)

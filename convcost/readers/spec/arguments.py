@@ -1,9 +1,9 @@
 """Checks on the values that a spec passes to an op."""
 
-from convcost import phrases
-from convcost.dims import Number, Shape, as_whole, holds
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Tensor
+from convcost.numbers import formatting
+from convcost.numbers.exact import Number, Shape, as_whole, holds
 from convcost.readers.spec.values import Value, describe, is_number, show
 
 AXIS_NAMES = {0: (), 1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
@@ -26,7 +26,7 @@ def spread(value: Value, name: str, rank: int) -> Shape:
     if not isinstance(value, list | tuple):
         return (value,) * rank
     if len(value) != rank:
-        axes = phrases.counted(rank, "spatial axis", "spatial axes")
+        axes = formatting.counted(rank, "spatial axis", "spatial axes")
         raise ConvcostError(f"`{name}` is {describe(value)}, but the input has {axes}.")
     return tuple(value)
 
@@ -60,5 +60,5 @@ def spatial_rank(x: Tensor) -> int:
 def check_divides(divisor: Number, divisor_name: str, amount: Number, amount_name: str) -> None:
     if not holds(amount % divisor == 0):
         fitting = [str(n) for n in range(1, min(amount, 64) + 1) if not amount % n] if type(amount) is int else []
-        advice = f" These do: {phrases.listed(fitting, 8)}." * bool(fitting)
+        advice = f" These do: {formatting.listed(fitting, 8)}." * bool(fitting)
         raise ConvcostError(f"{divisor_name}={show(divisor)} does not divide the {show(amount)} {amount_name}.{advice}")

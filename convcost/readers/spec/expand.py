@@ -3,20 +3,24 @@
 from operator import index
 from typing import NamedTuple
 
-from convcost import phrases
-from convcost.dims import LARGEST_VALUE, Shape, Undecided, holds, is_plain, surely
 from convcost.errors import ConvcostError, suggestion
-from convcost.graph import Graph, Node, Port, Tensor, needed_for
+from convcost.graph import Graph, Port, Tensor, needed_for
+from convcost.graph.builder import Builder
+from convcost.graph.ops.elementwise import Misfit
+from convcost.graph.ops.spatial import NothingLeft
+from convcost.numbers import formatting
+from convcost.numbers.exact import LARGEST_VALUE, Shape, Undecided, holds, is_plain, surely
 from convcost.readers.request import Request
 from convcost.readers.spec.arguments import whole
 from convcost.readers.spec.calls import Callee, bind, find_callee
 from convcost.readers.spec.definition import Formula, Spec
 from convcost.readers.spec.expressions import Scope, place
 from convcost.readers.spec.library import LIBRARY, Builtin
+from convcost.readers.spec.misfits import in_a_specs_words
 from convcost.readers.spec.source import MOST_NESTING, SpecError
 from convcost.readers.spec.steps import Block, Body, Call, Step, name_calls
 from convcost.readers.spec.values import WORDS, Value, describe
-from convcost.readers.spec.variables import check_variable_names, evaluate_variables
+from convcost.readers.spec.variables import evaluate_variables
 
 MOST_LAYERS = 100_000
 # Skipped calls and long expressions make no layers, so the work itself needs a limit too. The unit is a name looked up.
@@ -33,19 +37,16 @@ class _Sharing(NamedTuple):
 
 
 def expand(spec: Spec, name: str, request: Request) -> Graph:
-    check_variable_names(spec, request.variables, name, has_inputs=len(request.inputs) >= len(spec.inputs))
     expander = _Expander(spec, request)
     inputs = expander.read_inputs(request)
     try:
         outputs = expander.run(inputs)
     except RecursionError:
         raise ConvcostError(f"{name}: blocks and expressions together are nested too deeply.") from None
-    return Graph(
+    return expander.builder.finish(
         name,
         inputs,
-        tuple(expander.nodes),
         outputs,
-        batch=inputs[0].tensor.shape[0],
         description=spec.description,
         source=spec.source,
         reference="" if request.variables else spec.reference,
@@ -59,9 +60,9 @@ def _doubt_about(shape: Shape) -> str:
     if not is_plain(*shape):
         return ""
     if len(shape) == 3 and shape[0] == shape[1] >= 16 and shape[2] in (1, 3):
-        return f"The input {phrases.shape(shape)} has {shape[0]} channels: channels come first."
+        return f"The input {formatting.shape(shape)} has {shape[0]} channels: channels come first."
     if len(shape) == 4 and shape[:2] == (1, 3) and shape[2] == shape[3] >= 16:
-        return f"The input {phrases.shape(shape)} is a volume with one channel: a spec's `input` has no batch."
+        return f"The input {formatting.shape(shape)} is a volume with one channel: a spec's `input` has no batch."
     return ""
 
 
@@ -70,7 +71,8 @@ class _Expander:
         self.spec = spec
         self.definitions: dict[str, Callee] = {**LIBRARY, **spec.blocks}
         self.variables = evaluate_variables(spec, request.variables, {w: w for w in WORDS} | self.definitions)
-        self.nodes: list[Node] = []
+        self.builder = Builder()
+        self.nodes = self.builder.nodes
         self.origins: list[tuple[Call, Call]] = []  # each node's own call, and the outermost one around it
         self.stack: list[Call] = []
         self.shared: dict[tuple[str, int], list[tuple[Tensor, ...]]] = {}
@@ -87,7 +89,7 @@ class _Expander:
             shapes[label] = item.with_batch(len(shapes[label]), request.batch)
         batches = {shapes[label][0] for label in given} - {1} or {request.batch or 1}
         if len(batches) > 1:
-            raise ConvcostError(f"The inputs have different batch sizes: {phrases.listed(map(str, batches))}.")
+            raise ConvcostError(f"The inputs have different batch sizes: {formatting.listed(map(str, batches))}.")
         batch = batches.pop()
         return tuple(
             Port(label, Tensor((batch, *shape[1:])), tuple(range(2, len(shape)))) for label, shape in shapes.items()
@@ -244,13 +246,15 @@ class _Expander:
     ) -> Tensor:
         if len(self.nodes) >= MOST_LAYERS:
             raise ConvcostError(f"This passes the limit of {MOST_LAYERS:,} layers.")
-        op, inputs, shape, weight_shapes, is_view = builtin.make(x, *ordered, **named)
+        op, inputs, weight_shapes = builtin.make(x, *ordered, **named)
         self.work += len(inputs)
-        if shape is not x.shape and not all(holds(size <= LARGEST_VALUE) for size in shape):
-            raise ConvcostError("A size of the output reaches the limit of 2^63.")
         weights = self._weights(weight_shapes, path) if weight_shapes else ()
-        output = Tensor(shape, view_of=inputs[0] if is_view else None)
-        self.nodes.append(Node(path, op, inputs + weights, (output,)))
+        try:
+            output = self.builder.add(op, inputs + weights, path)
+        except (Misfit, NothingLeft) as error:
+            raise in_a_specs_words(error, op, inputs[0]) from None
+        if output.shape is not x.shape and not all(holds(size <= LARGEST_VALUE) for size in output.shape):
+            raise ConvcostError("A size of the output reaches the limit of 2^63.")
         self.origins.append((self.stack[-1], self.stack[0]))
         return output
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from convcost.dims import Undecided
 from convcost.errors import ConvcostError, suggestion
+from convcost.numbers.exact import Undecided
 from convcost.readers.spec import values
 from convcost.readers.spec.source import MOST_NESTING, SpecError, Text
 from convcost.readers.spec.values import Value, ValueList
@@ -32,7 +32,7 @@ _LEVELS = {
 }
 
 # These may work on exact fractions, which takes far longer than looking up a name.
-_DEAR_TOKENS = {**dict.fromkeys(values.ARITHMETIC, 10), **dict.fromkeys(("^", "**", *values.FUNCTIONS), 25)}
+_SLOW_TOKENS = {**dict.fromkeys(values.ARITHMETIC, 10), **dict.fromkeys(("^", "**", *values.FUNCTIONS), 25)}
 
 
 class Scope(dict[str, Value]):
@@ -105,7 +105,7 @@ class Parser:
         token = self.next
         if token.kind != "end":
             self.at += 1
-            self.work += _DEAR_TOKENS.get(token.text, 1)
+            self.work += _SLOW_TOKENS.get(token.text, 1)
             self.next = self.tokens[self.at]
         return token
 

@@ -6,25 +6,26 @@ from inspect import Parameter, signature
 from math import prod
 from typing import NamedTuple
 
-from convcost import ops, phrases
-from convcost.dims import Number, Shape, divide, holds, largest, smallest, surely
 from convcost.errors import ConvcostError
-from convcost.graph import Op, Tensor
-from convcost.ops.spatial import Padding, dilated, same_padding
+from convcost.graph import Op, Tensor, ops
+from convcost.graph.ops.elementwise import Misfit
+from convcost.graph.ops.spatial import Padding, dilated, same_padding
+from convcost.numbers.exact import Number, Shape, divide, holds, largest, smallest, surely
 from convcost.readers.spec.arguments import AXIS_NAMES, check_divides, flag, sizes, spatial_rank, spread, whole, word
+from convcost.readers.spec.misfits import in_a_specs_words
 from convcost.readers.spec.values import Value, describe, number, show
 
 
-class Layer(NamedTuple):
+class Use(NamedTuple):
+    """An op, the tensors that it reads, and the shapes of its weights."""
+
     op: Op
     inputs: tuple[Tensor, ...]
-    shape: Shape
     weights: tuple[Shape, ...] = ()
-    is_view: bool = False
 
 
 class Builtin:
-    def __init__(self, name: str, make: Callable[..., Layer]) -> None:
+    def __init__(self, name: str, make: Callable[..., Use]) -> None:
         self.name = name
         self.make = make
 
@@ -46,7 +47,7 @@ class Builtin:
 LIBRARY: dict[str, Builtin] = {}
 
 
-def _op(make: Callable[..., Layer], name: str = "") -> Callable[..., Layer]:
+def _op(make: Callable[..., Use], name: str = "") -> Callable[..., Use]:
     name = name or make.__name__.rstrip("_")
     LIBRARY[name] = Builtin(name, make)
     return make
@@ -60,21 +61,6 @@ def _padding(padding: Value, x: Tensor, kernel: Shape, stride: Shape, dilation: 
     return tuple(map(same_padding, x.shape[2:], kernel, stride, dilation))
 
 
-def _slide(op: ops.Conv | ops.Pool, x: Tensor, channels: Number) -> Shape:
-    output = op.output_sizes(x.shape[2:])
-    for axis, size in enumerate(output):
-        if not holds(size >= 1):
-            name, given = AXIS_NAMES[len(output)][axis], x.shape[2 + axis]
-            if isinstance(op, ops.Conv) and op.transposed:
-                raise ConvcostError(f"The padding leaves nothing of the output's {name}. Use less padding.")
-            raise ConvcostError(
-                f"The kernel is larger than its input, {show(x)}: it spans "
-                f"{show(dilated(op.kernel[axis], op.dilation[axis]))} but the {name} is {show(given)} "
-                f"({show(given + sum(op.padding[axis]))} padded). Use more padding, a smaller kernel or a larger input."
-            )
-    return x.shape[0], channels, *output
-
-
 def _groups(groups: Value, x: Tensor, channels: Number) -> Number:
     if type(groups) is int and groups == 1:
         return 1
@@ -85,9 +71,8 @@ def _groups(groups: Value, x: Tensor, channels: Number) -> Number:
     return groups
 
 
-def _convolve(op: ops.Conv, x: Tensor, channels: Number, bias: Value) -> Layer:
-    weights = (op.weight_shape(x.shape[1], channels), *[(channels,)] * flag(bias, "bias"))
-    return Layer(op, (x,), _slide(op, x, channels), weights)
+def _with_bias(weight: Shape, channels: Number, bias: Value) -> tuple[Shape, ...]:
+    return (weight, (channels,)) if flag(bias, "bias") else (weight,)
 
 
 @_op
@@ -100,13 +85,13 @@ def conv(
     dilation: Value = 1,
     groups: Value = 1,
     bias: Value = True,
-) -> Layer:
+) -> Use:
     rank, channels = spatial_rank(x), whole(channels, "channels")
     kernel, stride = sizes(kernel, "kernel", rank), sizes(stride, "stride", rank)
     dilation = sizes(dilation, "dilation", rank)
     padding = _padding(padding, x, kernel, stride, dilation)
-    op = ops.Conv("conv", kernel, stride, padding, dilation, groups=_groups(groups, x, channels))
-    return _convolve(op, x, channels, bias)
+    op = ops.Conv("conv", kernel, stride, padding, dilation, channels=channels, groups=_groups(groups, x, channels))
+    return Use(op, (x,), _with_bias(op.weight_shape(x.shape[1]), channels, bias))
 
 
 @_op
@@ -120,7 +105,7 @@ def conv_transpose(
     dilation: Value = 1,
     groups: Value = 1,
     bias: Value = True,
-) -> Layer:
+) -> Use:
     rank, channels = spatial_rank(x), whole(channels, "channels")
     kernel, stride = sizes(kernel, "kernel", rank), sizes(stride, "stride", rank)
     dilation, extra = sizes(dilation, "dilation", rank), sizes(output_padding, "output_padding", rank, 0)
@@ -136,23 +121,32 @@ def conv_transpose(
     else:
         padding = _padding(padding, x, kernel, stride, dilation)
     groups = _groups(groups, x, channels)
-    op = ops.Conv("conv_transpose", kernel, stride, padding, dilation, False, groups, True, extra)
-    return _convolve(op, x, channels, bias)
+    op = ops.Conv(
+        "conv_transpose",
+        kernel,
+        stride,
+        padding,
+        dilation,
+        channels=channels,
+        groups=groups,
+        transposed=True,
+        output_padding=extra,
+    )
+    return Use(op, (x,), _with_bias(op.weight_shape(x.shape[1]), channels, bias))
 
 
 @_op
-def linear(x: Tensor, features: Value, bias: Value = True) -> Layer:
+def linear(x: Tensor, features: Value, bias: Value = True) -> Use:
     if len(x.shape) != 2:
         raise ConvcostError(f"linear needs a flat input, but got {show(x)}. Put `flatten ->` before it.")
     features = whole(features, "features")
     if type(bias) is int and bias > 1:
         raise ConvcostError(f"Input sizes are inferred. Write linear({bias}).")
-    weights = ((features, x.shape[1]), *[(features,)] * flag(bias, "bias"))
-    return Layer(ops.MatMul.linear(2), (x,), (x.shape[0], features), weights)
+    return Use(ops.MatMul.linear(2), (x,), _with_bias((features, x.shape[1]), features, bias))
 
 
 def _pool(kind: str) -> None:
-    def pool(x: Tensor, kernel: Value, stride: Value = None, padding: Value = 0, ceil_mode: Value = False) -> Layer:
+    def pool(x: Tensor, kernel: Value, stride: Value = None, padding: Value = 0, ceil_mode: Value = False) -> Use:
         rank = spatial_rank(x)
         kernel = sizes(kernel, "kernel", rank)
         stride = kernel if stride is None else sizes(stride, "stride", rank)
@@ -161,7 +155,7 @@ def _pool(kind: str) -> None:
         if not all(holds(2 * before <= size) for (before, _), size in zip(padding, kernel)):
             raise ConvcostError(f"A pool's padding can be at most half of its kernel, {show(kernel)}.")
         op = ops.Pool(kind, kernel, stride, padding, (1,) * rank, ceil_mode=rounds_up)
-        return Layer(op, (x,), _slide(op, x, x.shape[1]))
+        return Use(op, (x,))
 
     _op(pool, kind)
 
@@ -171,7 +165,7 @@ def _spatial_axes(x: Tensor) -> tuple[int, ...]:
 
 
 def _global_pool(kind: str) -> None:
-    _op(lambda x: Layer(ops.Reduce(kind, _spatial_axes(x)), (x,), (*x.shape[:2], *(1,) * spatial_rank(x))), kind)
+    _op(lambda x: Use(ops.Reduce(kind, _spatial_axes(x)), (x,)), kind)
 
 
 for _kind in ("maxpool", "avgpool"):
@@ -180,13 +174,12 @@ for _kind in ("maxpool", "avgpool"):
 
 
 @_op
-def adaptive_avgpool(x: Tensor, size: Value) -> Layer:
-    op = ops.Resize("adaptive_avgpool", _spatial_axes(x), "area")
-    return Layer(op, (x,), (*x.shape[:2], *sizes(size, "size", spatial_rank(x))))
+def adaptive_avgpool(x: Tensor, size: Value) -> Use:
+    return Use(ops.Resize("adaptive_avgpool", _spatial_axes(x), sizes(size, "size", spatial_rank(x)), "area"), (x,))
 
 
-def _per_channel(op: Op, x: Tensor, weights: int = 0) -> Layer:
-    return Layer(op, (x,), x.shape, ((x.shape[1],),) * weights)
+def _per_channel(op: Op, x: Tensor, weights: int = 0) -> Use:
+    return Use(op, (x,), ((x.shape[1],),) * weights)
 
 
 def _plain(op: Op, weights: int = 0) -> None:
@@ -194,47 +187,44 @@ def _plain(op: Op, weights: int = 0) -> None:
 
 
 for _kind in ("relu", "relu6", "gelu", "silu", "mish", "hardswish", "hardsigmoid", "sigmoid", "tanh", "abs"):
-    _plain(ops.Pointwise(_kind))
-_plain(ops.Pointwise("prelu"), weights=1)
-_plain(ops.Pointwise("scale"), weights=1)
+    _plain(ops.Activation(_kind))
+_plain(ops.Activation("prelu"), weights=1)
+_plain(ops.Scale("scale"), weights=1)
+_plain(ops.Identity("identity"))
 _plain(ops.Norm("batchnorm"), weights=2)
 _plain(ops.Norm("layernorm", (1,)), weights=2)
 _plain(ops.Norm("softmax", (1,)))
 
 
 @_op
-def groupnorm(x: Tensor, groups: Value) -> Layer:
+def groupnorm(x: Tensor, groups: Value) -> Use:
     op = ops.Norm("groupnorm", tuple(range(1, len(x.shape))), _groups(groups, x, x.shape[1]))
     return _per_channel(op, x, 2)
 
 
 @_op
-def instancenorm(x: Tensor, affine: Value = False) -> Layer:
-    return _per_channel(ops.Norm("instancenorm", _spatial_axes(x)), x, 2 * flag(affine, "affine"))
+def instancenorm(x: Tensor, affine: Value = False) -> Use:
+    return _per_channel(ops.Norm("instancenorm", _spatial_axes(x)), x, 2 if flag(affine, "affine") else 0)
 
 
 @_op
-def lrn(x: Tensor, size: Value = 5) -> Layer:
+def lrn(x: Tensor, size: Value = 5) -> Use:
     spatial_rank(x)
-    return _per_channel(ops.Norm("lrn", setting=whole(size, "size")), x)
+    return Use(ops.LocalResponseNorm("lrn", whole(size, "size")), (x,))
 
 
 @_op
-def leaky_relu(x: Tensor, slope: Value = None) -> Layer:
-    return _per_channel(ops.Pointwise("leaky_relu", divide(1, 100) if slope is None else number(slope)), x)
+def leaky_relu(x: Tensor, slope: Value = None) -> Use:
+    slope = divide(1, 100) if slope is None else number(slope)
+    return Use(ops.Activation("leaky_relu", {"negative_slope": slope}), (x,))
 
 
 @_op
-def dropout(x: Tensor, p: Value = None) -> Layer:
+def dropout(x: Tensor, p: Value = None) -> Use:
     p = divide(1, 2) if p is None else number(p)
     if not (holds(p >= 0) and holds(p <= 1)):
         raise ConvcostError(f"`p` must lie between 0 and 1, but is {show(p)}.")
-    return Layer(ops.Pointwise("dropout", p), (x,), x.shape, is_view=True)  # at inference it returns its input
-
-
-@_op
-def identity(x: Tensor) -> Layer:
-    return Layer(ops.Pointwise("identity"), (x,), x.shape, is_view=True)
+    return Use(ops.Identity("dropout", {"p": p}), (x,))
 
 
 def _tensors(kind: str, arguments: tuple[Value, ...], fewest: int) -> tuple[Tensor, ...]:
@@ -247,40 +237,16 @@ def _tensors(kind: str, arguments: tuple[Value, ...], fewest: int) -> tuple[Tens
     return tensors
 
 
-def _misfit(first: Shape, second: Shape, axis: int | None, advice: str) -> ConvcostError:
-    shapes = f"{phrases.shape(first[1:])} and {phrases.shape(second[1:])}"
-    if axis is None:
-        return ConvcostError(f"The branches do not fit: {shapes} have different numbers of axes.")
-    name = ("batch", "channels", *AXIS_NAMES[len(first) - 2])[axis]
-    sizes = f"{show(first[axis])} against {show(second[axis])}"
-    return ConvcostError(f"The branches do not fit: {shapes} differ in {name} ({sizes}). {advice}")
-
-
-_FIT_SIZES = "Check each branch's stride and padding."
-
-
-def _broadcast(first: Shape, second: Shape) -> Shape:
-    if len(first) != len(second):
-        if min(len(first), len(second)) != 2:
-            raise _misfit(first, second, None, "")
-        first, second = first + (1,) * (len(second) - 2), second + (1,) * (len(first) - 2)
-    result = []
-    for axis, (a, b) in enumerate(zip(first, second)):
-        if a is not b and not (holds(a == b) or holds(a == 1) or holds(b == 1)):
-            raise _misfit(first, second, axis, "A 1x1 conv can match them." if axis == 1 else _FIT_SIZES)
-        result.append(b if a is not b and surely(a == 1) else a)
-    return tuple(result)
-
-
 def _merge(kind: str) -> None:
     op = ops.Pointwise(kind, aligns_left=True)
 
-    def merge(x: Tensor, *tensors: Value) -> Layer:
+    def merge(x: Tensor, *tensors: Value) -> Use:
         tensors = _tensors(kind, tensors, 2)
-        shape = tensors[0].shape
-        for tensor in tensors[1:]:
-            shape = _broadcast(shape, tensor.shape)
-        return Layer(op, tensors, shape)
+        maps = [tensor.shape for tensor in tensors if len(tensor.shape) > 2]  # a flat tensor lines up with any
+        for shape in maps:
+            if len(shape) != len(maps[0]):
+                raise in_a_specs_words(Misfit(maps[0], shape, None), op, x)
+        return Use(op, tensors)
 
     _op(merge, kind)
 
@@ -290,25 +256,17 @@ for _kind in ("add", "sub", "mul"):
 
 
 @_op
-def concat(x: Tensor, *tensors: Value) -> Layer:
-    tensors = _tensors("concat", tensors, 1)
-    first = tensors[0].shape
-    for shape in (tensor.shape for tensor in tensors[1:]):
-        if len(shape) != len(first):
-            raise _misfit(first, shape, None, "")
-        for axis in (0, *range(2, len(first))):
-            if not holds(shape[axis] == first[axis]):
-                raise _misfit(first, shape, axis, _FIT_SIZES)
-    return Layer(ops.Concat("concat", 1), tensors, (first[0], sum(t.shape[1] for t in tensors), *first[2:]))
+def concat(x: Tensor, *tensors: Value) -> Use:
+    return Use(ops.Concat("concat", 1), _tensors("concat", tensors, 1))
 
 
 @_op
-def flatten(x: Tensor) -> Layer:
-    return Layer(ops.Reshape("flatten"), (x,), (x.shape[0], prod(x.shape[1:])), is_view=True)
+def flatten(x: Tensor) -> Use:
+    return Use(ops.Reshape("flatten", (x.shape[0], prod(x.shape[1:]))), (x,))
 
 
 @_op
-def reshape(x: Tensor, channels: Value, *size: Value) -> Layer:
+def reshape(x: Tensor, channels: Value, *size: Value) -> Use:
     listed = [item for value in (channels, *size) for item in (value if isinstance(value, list | tuple) else [value])]
     if not 1 <= len(listed) <= 4:
         raise ConvcostError("reshape takes the channels and 0 to 3 spatial sizes.")
@@ -316,64 +274,62 @@ def reshape(x: Tensor, channels: Value, *size: Value) -> Layer:
     if not holds(prod(shape) == prod(x.shape[1:])):
         elements = f"{show(prod(x.shape[1:]))} elements, but {show(shape)} has {show(prod(shape))}"
         raise ConvcostError(f"The input is {show(x)} of {elements}.")
-    return Layer(ops.Reshape("reshape"), (x,), (x.shape[0], *shape), is_view=True)
+    return Use(ops.Reshape("reshape", (x.shape[0], *shape)), (x,))
 
 
 @_op
-def slice_(x: Tensor, start: Value, stop: Value = None) -> Layer:
+def slice_(x: Tensor, start: Value, stop: Value = None) -> Use:
     channels = x.shape[1]
     ends = [whole(start, "start", None), channels if stop is None else whole(stop, "stop", None)]
     start, stop = (largest([end + channels, 0]) if surely(end < 0) else smallest([end, channels]) for end in ends)
     if not holds(start < stop):
         raise ConvcostError(f"slice({show(ends[0])}, {show(ends[1])}) keeps none of the {show(channels)} channels.")
-    return Layer(ops.Slice("slice", (1,), (start,)), (x,), (x.shape[0], stop - start, *x.shape[2:]), is_view=True)
+    return Use(ops.Slice("slice", (1,), (start,), (stop - start,)), (x,))
 
 
 @_op
-def shuffle(x: Tensor, groups: Value) -> Layer:
-    return Layer(ops.Shuffle("shuffle", _groups(groups, x, x.shape[1])), (x,), x.shape)
+def shuffle(x: Tensor, groups: Value) -> Use:
+    return Use(ops.Shuffle("shuffle", _groups(groups, x, x.shape[1])), (x,))
 
 
 @_op
-def pad(x: Tensor, before: Value, after: Value = None) -> Layer:
+def pad(x: Tensor, before: Value, after: Value = None) -> Use:
     before = sizes(before, "before", spatial_rank(x), 0)
-    op = ops.Pad("pad", tuple(zip(before, before if after is None else sizes(after, "after", len(before), 0))))
-    return Layer(op, (x,), (*x.shape[:2], *op.output_sizes(x.shape[2:])))
+    after = before if after is None else sizes(after, "after", len(before), 0)
+    return Use(ops.Pad("pad", tuple(zip(before, after))), (x,))
 
 
 @_op
-def crop(x: Tensor, size: Value) -> Layer:
+def crop(x: Tensor, size: Value) -> Use:
     size = sizes(size, "size", spatial_rank(x))
     if not all(holds(new <= old) for new, old in zip(size, x.shape[2:])):
         raise ConvcostError(f"Cannot crop {show(x)} to the larger size {show(size)}.")
     starts = tuple((old - new) // 2 for new, old in zip(size, x.shape[2:]))
-    return Layer(ops.Slice("crop", _spatial_axes(x), starts), (x,), (*x.shape[:2], *size), is_view=True)
+    return Use(ops.Slice("crop", _spatial_axes(x), starts, size), (x,))
 
 
 @_op
-def upsample(x: Tensor, scale: Value = None, mode: Value = "nearest", size: Value = None) -> Layer:
+def upsample(x: Tensor, scale: Value = None, mode: Value = "nearest", size: Value = None) -> Use:
     if (scale is None) == (size is None):
         raise ConvcostError("upsample takes a scale or a size, as in upsample(2) or upsample(size=skip.size).")
     mode = "nearest" if word(mode, "mode", ("nearest", "bilinear", "linear", "trilinear")) == "nearest" else "linear"
     scales = () if scale is None else tuple(map(number, spread(scale, "scale", spatial_rank(x))))
     size = tuple(old * factor // 1 for old, factor in zip(x.shape[2:], scales)) if scales else size
-    op = ops.Resize("upsample", _spatial_axes(x), mode, scales=scales)
-    return Layer(op, (x,), (*x.shape[:2], *sizes(size, "size", spatial_rank(x))))
+    return Use(
+        ops.Resize("upsample", _spatial_axes(x), sizes(size, "size", spatial_rank(x)), mode, scales=scales), (x,)
+    )
 
 
 @_op
-def pixel_shuffle(x: Tensor, factor: Value) -> Layer:
+def pixel_shuffle(x: Tensor, factor: Value) -> Use:
     factor = whole(factor, "factor")
-    block = factor ** spatial_rank(x)
-    check_divides(block, f"factor^{spatial_rank(x)}", x.shape[1], "channels")
-    shape = x.shape[0], divide(x.shape[1], block), *(size * factor for size in x.shape[2:])
-    return Layer(ops.PixelShuffle("pixel_shuffle", factor, _spatial_axes(x)), (x,), shape)
+    check_divides(factor ** spatial_rank(x), f"factor^{spatial_rank(x)}", x.shape[1], "channels")
+    return Use(ops.PixelShuffle("pixel_shuffle", factor), (x,))
 
 
 @_op
-def pixel_unshuffle(x: Tensor, factor: Value) -> Layer:
+def pixel_unshuffle(x: Tensor, factor: Value) -> Use:
     factor = whole(factor, "factor")
     for name, size in zip(AXIS_NAMES[spatial_rank(x)], x.shape[2:]):
         check_divides(factor, "factor", size, f"pixels of {name}")
-    shape = x.shape[0], x.shape[1] * factor ** spatial_rank(x), *(size // factor for size in x.shape[2:])
-    return Layer(ops.PixelShuffle("pixel_unshuffle", factor, _spatial_axes(x)), (x,), shape)
+    return Use(ops.PixelUnshuffle("pixel_unshuffle", factor), (x,))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from convcost.errors import ConvcostError
-from convcost.phrases import printable
+from convcost.numbers.formatting import printable
 
 MOST_NESTING = 100
 _SHOWN_WIDTH = 72

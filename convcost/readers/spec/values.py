@@ -6,10 +6,21 @@ from fractions import Fraction
 from math import log2
 from typing import Any
 
-from convcost import phrases
-from convcost.dims import LARGEST_VALUE, Lifted, Number, as_whole, concrete, divide, exported, holds, largest, smallest
 from convcost.errors import ConvcostError
 from convcost.graph import Tensor
+from convcost.numbers import formatting
+from convcost.numbers.exact import (
+    LARGEST_VALUE,
+    Lifted,
+    Number,
+    as_whole,
+    concrete,
+    divide,
+    exported,
+    holds,
+    largest,
+    smallest,
+)
 from convcost.readers.spec.source import MOST_NESTING
 
 Value = Any  # a number, a bool, a word (str), per-axis sizes (tuple), a ValueList, a Tensor, or an op or block
@@ -37,13 +48,13 @@ def show(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if is_number(value):
-        return phrases.plain(value)
+        return formatting.plain(value)
     if isinstance(value, tuple):
-        return phrases.shape(value)
+        return formatting.shape(value)
     if isinstance(value, list):
         return f"[{', '.join(map(show, value))}]"
     if isinstance(value, Tensor):
-        return f"a {phrases.shape(value.shape[1:])} tensor"
+        return f"a {formatting.shape(value.shape[1:])} tensor"
     return value if isinstance(value, str) else value.name
 
 
@@ -107,7 +118,7 @@ def per_axis(function: Callable[..., Value], *values: Value) -> Value:
     if not lengths:
         return function(*map(number, values))
     if len(lengths) > 1:
-        raise ConvcostError(f"These have different numbers of axes: {phrases.listed(map(describe, values))}.")
+        raise ConvcostError(f"These have different numbers of axes: {formatting.listed(map(describe, values))}.")
     count = lengths.pop()
     columns = [value if isinstance(value, tuple) else (number(value),) * count for value in values]
     return tuple(function(*axis) for axis in zip(*columns))

@@ -1,13 +1,13 @@
 """The values of a spec's variables, with the caller's overrides."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from math import isfinite
 from numbers import Integral, Real
 
-from convcost.dims import Lifted
 from convcost.errors import ConvcostError, suggestion
-from convcost.phrases import listed
+from convcost.numbers.exact import Lifted
+from convcost.numbers.formatting import listed
 from convcost.readers.spec.definition import Formula, Spec, dependency_order, parse_formula
 from convcost.readers.spec.expressions import Scope
 from convcost.readers.spec.source import Source, Text
@@ -15,7 +15,7 @@ from convcost.readers.spec.steps import Block, Step
 from convcost.readers.spec.values import Value, ValueList, bounded
 
 
-def check_variable_names(spec: Spec, names: Mapping[str, object], model: str, has_inputs: bool) -> None:
+def check_variable_names(spec: Spec, names: Iterable[str], model: str, has_inputs: bool) -> None:
     for name in names:
         if has_inputs and _only_sizes_the_input(spec, name):
             raise ConvcostError(

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from convcost.commands.count import Report
 from convcost.errors import ConvcostError
 from convcost.render.page import View
 from convcost.render.pictures import charts
 from convcost.render.pictures.style import as_file, drawing
-from convcost.report import Report
 
 
 def render(result: Any, format: str, view: View) -> str | bytes:

@@ -9,19 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from convcost import phrases
 from convcost.analysis.blocks import at_depth, in_runs, main_blocks
-from convcost.analysis.layers import UNUSED
-from convcost.limits import METRICS
-from convcost.phrases import printable
-from convcost.render import words
+from convcost.analysis.metrics import BY_KEY, BY_LIMIT
+from convcost.commands.count import Report
+from convcost.numbers import formatting
+from convcost.numbers.formatting import printable
+from convcost.render.pages import notation
 from convcost.render.pictures.style import BLUE, FAINT, INK, ORANGE, VERMILION, WIDTH, label, new_chart
-from convcost.report import Report
 
 if TYPE_CHECKING:
-    from convcost.comparison import Comparison
-    from convcost.search.goals import Goal
-    from convcost.search.sweep import Sweep
+    from convcost.commands.compare import Comparison
+    from convcost.commands.sweep.goals import Goal
+    from convcost.commands.sweep.run import Sweep
 
 _MOST_BARS = 24
 _MOST_VECTOR_POINTS = 1500
@@ -61,20 +60,16 @@ def _legend(figure: Figure, axes: Axes) -> None:
 def costs(report: Report, depth: int | None, titled: bool = False) -> Figure:
     blocks = at_depth(report.layers, depth) if depth else main_blocks(report.blocks)
     blocks = in_runs([block for block in blocks if block.params or block.macs] or blocks, 100 if depth else _MOST_BARS)
-    figure, axes = new_chart(1.2 + 0.3 * titled + 0.33 * len(blocks))
+    figure, axes = new_chart((1.5 if titled else 1.2) + 0.33 * len(blocks))
     series = {}
-    for title, total, values in (
-        ("parameters", report.params, [block.params for block in blocks]),
-        ("MACs", report.macs, [block.macs for block in blocks]),
-    ):
-        shares = [100 * value / (total or 1) for value in values]
-        bound = "at least " * (title == "MACs" and not report.complete)
-        series[f"{title} ({bound}{phrases.short(total)})"] = shares, list(map(phrases.short, values))
+    for key, values in (("params", [block.params for block in blocks]), ("macs", [block.macs for block in blocks])):
+        shares = [100 * value / (report.figures[key].value or 1) for value in values]
+        series[f"{BY_KEY[key].label} ({notation.worded(report, key)})"] = shares, list(map(formatting.short, values))
     _bars(axes, [block.name for block in blocks], series)
-    axes.xaxis.set_major_formatter(_ticks(lambda value: f"{value:g}%" * (value <= 100)))
+    axes.xaxis.set_major_formatter(_ticks(lambda value: f"{value:g}%" if value <= 100 else ""))
     axes.set_xlabel("share of the total")
     if titled:
-        inputs = phrases.listed(phrases.shape(port.tensor.shape) for port in report.graph.inputs)
+        inputs = formatting.listed(formatting.shape(port.tensor.shape) for port in report.graph.inputs)
         axes.set_title(f"{label(report.model, 32)} at {label(inputs)}", loc="left")
     _legend(figure, axes)
     return figure
@@ -103,6 +98,9 @@ def field_growth(report: Report) -> Figure | None:
     )
     size = max(local[-1][1].input_size)
     axes.axhline(size, color=VERMILION, linestyle="--", linewidth=1.2, label=f"input size ({size:,})")
+    if first := next((number for number, layer in enumerate(report.layers, 1) if layer.field.global_through), None):
+        cause = report.layers[first - 1].field.global_through
+        axes.axvspan(first, len(report.layers), color=ORANGE, alpha=0.15, linewidth=0, label=f"global through {cause}")
     axes.set_ylim(0, 1.08 * max(size, widest[-1]))
     axes.set_ylabel("input pixels")
     _by_layer(axes)
@@ -111,7 +109,7 @@ def field_growth(report: Report) -> Figure | None:
 
 
 def live_memory(report: Report) -> Figure | None:
-    live = [float(layer.live_bytes) for layer in report.layers if layer.node.op is not UNUSED]
+    live = [float(layer.live_bytes) for layer in report.layers if layer.has_run]
     if not live:
         return None
     figure, axes = new_chart()
@@ -120,7 +118,7 @@ def live_memory(report: Report) -> Figure | None:
     )
     heights = numpy.array(live) / unit
     axes.stairs(heights, numpy.arange(len(live) + 1) + 0.5, fill=True, color=BLUE, alpha=0.75)
-    peak = f"peak: {phrases.byte_size(report.peak_memory_bytes)} at {label(report.peak_layer or '', 32)}"
+    peak = f"peak: {formatting.byte_size(report.peak_memory_bytes)} at {label(report.peak_layer or '', 32)}"
     axes.plot(heights.argmax() + 1, heights.max(), "v", color=VERMILION, label=peak)
     axes.set_ylabel(f"live activations ({name})")
     _by_layer(axes)
@@ -144,7 +142,7 @@ def roofline(report: Report) -> Figure | None:
     axes.plot(along, [along[0] * bandwidth, peak, peak], color=INK, linewidth=1.2, label="roof")
     axes.set(xscale="log", yscale="log", xlabel="arithmetic intensity (MACs per byte)", ylabel="MACs per second")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(_ticks(lambda value: phrases.short(round(value)) if value >= 1 else f"{value:g}"))
+        axis.set_major_formatter(_ticks(lambda value: formatting.short(round(value)) if value >= 1 else f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.grid()
@@ -154,20 +152,22 @@ def roofline(report: Report) -> Figure | None:
 
 def totals(comparison: "Comparison") -> Figure:
     reports = comparison.models
-    metrics = [METRICS[name] for name in ("params", "macs", "peak_memory", *["latency"] * bool(reports[0].forecast))]
+    metrics = [
+        BY_KEY[key] for key in ("params", "macs", "peak_memory_bytes", "latency_ms") if key in reports[0].figures
+    ]
     figure = Figure(
-        (WIDTH, 0.25 + 0.45 * (len(metrics) > 3) + len(metrics) * (0.45 + 0.24 * len(reports))), layout="constrained"
+        (WIDTH, (0.7 if reports[0].forecast else 0.25) + len(metrics) * (0.45 + 0.24 * len(reports))),
+        layout="constrained",
     )
     for axes, metric in zip(figure.subplots(len(metrics)), metrics):
-        values = [metric.of(report) for report in reports]
-        bounds = [words.time_is_bound(r) if metric.name == "latency" else not r.complete for r in reports]
-        texts = ["≥" * (bound and metric.name != "params") + metric.short(v) for bound, v in zip(bounds, values)]
+        values = [report.figures[metric.key].value for report in reports]
+        texts = [notation.marked(report, metric.key) for report in reports]
         _bars(axes, comparison.names, {"": (list(map(float, values)), texts)})
         axes.set_title(metric.label, loc="left", fontweight="bold")
         axes.set_xticks([])
         axes.spines["bottom"].set_visible(False)
-    inputs = dict.fromkeys(phrases.shape(port.tensor.shape) for report in reports for port in report.graph.inputs)
-    figure.supxlabel(f"input {phrases.listed(inputs, 3)}{_conditions(reports[0])}", fontsize=8)
+    inputs = dict.fromkeys(formatting.shape(port.tensor.shape) for report in reports for port in report.graph.inputs)
+    figure.supxlabel(f"input {formatting.listed(inputs, 3)}{_conditions(reports[0])}", fontsize=8)
     return figure
 
 
@@ -179,9 +179,9 @@ def matched_blocks(comparison: "Comparison") -> Figure | None:
     series = {}
     for number, name in enumerate(comparison.names):
         macs = [block.macs if (block := row.blocks[number]) else 0 for row in rows]
-        series[f"{number + 1}. {label(name, 18)}"] = list(map(float, macs)), list(map(phrases.short, macs))
+        series[f"{number + 1}. {label(name, 18)}"] = list(map(float, macs)), list(map(formatting.short, macs))
     _bars(axes, [row.name for row in rows], series)
-    axes.xaxis.set_major_formatter(_ticks(lambda value: phrases.short(round(value))))
+    axes.xaxis.set_major_formatter(_ticks(lambda value: formatting.short(round(value))))
     axes.xaxis.set_major_locator(MaxNLocator(4))
     _legend(figure, axes)
     return figure
@@ -213,7 +213,7 @@ def designs(sweep: "Sweep") -> Figure:
     for goal, axis, draw in zip(goals, (axes.xaxis, axes.yaxis), (axes.axvline, axes.axhline)):
         _describe_axis(sweep, goal, axis, draw)
     limits = ", ".join(limit.describe() for limit in sweep.limits)
-    axes.set_title(label(sweep.model, 40) + f"\n{label(limits, 56)}" * bool(limits), loc="left")
+    axes.set_title(label(sweep.model, 40) + (f"\n{label(limits, 56)}" if limits else ""), loc="left")
     if sweep.example and sweep.example.forecast:
         figure.suptitle(_conditions(sweep.example).strip(), fontsize=8)
     axes.grid()
@@ -225,8 +225,10 @@ def _describe_axis(sweep: "Sweep", goal: "Goal", axis: Any, draw_limit: Callable
     axis.set_label_text(label(goal.label))
     if goal.is_variable:
         return
-    metric = METRICS[goal.name]
-    axis.set_major_formatter(_ticks(lambda value: metric.short(value if metric.name == "latency" else round(value))))
+    metric = BY_LIMIT[goal.name]
+    axis.set_major_formatter(
+        _ticks(lambda value: metric.unit.short(value if metric.limit == "latency" else round(value)))
+    )
     if axis.get_scale() == "linear":
         axis.set_major_locator(MaxNLocator(4))
     for limit in sweep.limits:

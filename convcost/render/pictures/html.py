@@ -8,17 +8,17 @@ import jinja2
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from convcost import phrases
 from convcost.analysis.blocks import Block, at_depth, in_runs
-from convcost.render import compare, count, words
+from convcost.commands.count import Report
+from convcost.numbers import formatting
 from convcost.render.page import CONVENTION, Command, Heading, Note, Page, Table, View
+from convcost.render.pages import compare, count, notation
 from convcost.render.pictures import charts
 from convcost.render.pictures.layout import drawings
 from convcost.render.pictures.style import inline
-from convcost.report import Report
 
 if TYPE_CHECKING:
-    from convcost.search.sweep import Sweep
+    from convcost.commands.sweep.run import Sweep
 
 _MOST_TREE_ROWS = 3000
 _MOST_SIBLINGS = 300
@@ -46,7 +46,7 @@ def render_html(result: Any, view: View) -> str:
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: phrases.printable(value) if type(value) is str else value,
+        finalize=lambda value: formatting.printable(value) if type(value) is str else value,
     )
     return environment.get_template("report.html").render(
         heading=next(part for part in page if isinstance(part, Heading)),
@@ -70,17 +70,16 @@ def _model(report: Report, view: View) -> Parts:
         "Live memory": charts.live_memory(report),
         "Roofline": charts.roofline(report),
     }
-    peak = f"{phrases.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}"
+    peak = f"{formatting.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}"
     tiles = [
-        ("Parameters", phrases.short(report.params), phrases.exact(report.params)),
-        ("MACs", words.at_least(report) + phrases.short(report.macs), phrases.exact(report.macs)),
-        ("Receptive field", words.field_cell(report.field).text or "none", words.field_sentence(report.field)),
-        ("Weights", phrases.byte_size(report.weight_bytes), f"in {report.dtype}"),
-        ("Peak memory", phrases.byte_size(report.peak_memory_bytes), peak),
+        ("Parameters", formatting.short(report.params), formatting.exact(report.params)),
+        ("MACs", notation.worded(report, "macs"), formatting.exact(report.macs)),
+        ("Receptive field", notation.field_cell(report.field).text or "none", notation.field_sentence(report.field)),
+        ("Weights", formatting.byte_size(report.weight_bytes), f"in {report.dtype}"),
+        ("Peak memory", notation.worded(report, "peak_memory_bytes"), peak),
     ]
     if forecast := report.forecast:
-        bound = "at least " * words.time_is_bound(report)
-        tiles.append(("Latency", bound + phrases.duration(report.latency_ms), f"on {forecast.profile.name}"))
+        tiles.append(("Latency", notation.worded(report, "latency_ms"), f"on {forecast.profile.name}"))
         page.append(Note(f"Latency is {forecast.conditions()}."))
     diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
     tree = _branches(report.blocks, report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
@@ -91,14 +90,14 @@ def _branches(blocks: Sequence[Block], report: Report, parent: str, opens: bool)
     branches = []
     for block in in_runs(list(blocks), _MOST_SIBLINGS):
         children = block.children or (at_depth(block.layers, 10**6) if len(block.layers) > 1 else [])
-        cells = [count.op_summary(block), words.shape(block.last.output_shape, report.graph)]
-        cells += [words.short(block.params), words.short(block.macs), words.field_cell(block.last.field).text]
+        cells = [count.op_summary(block), notation.shape(block.last.output_shape, report.graph)]
+        cells += [notation.short(block.params), notation.short(block.macs), notation.field_cell(block.last.field).text]
         inner = _branches(children, report, block.name + ".", opens) if opens else []
         branches.append(Branch(block.name.removeprefix(parent), cells, inner))
     return branches
 
 
 def _sweep(sweep: "Sweep", view: View) -> Parts:
-    from convcost.render import sweep as pages
+    from convcost.render.pages import sweep as pages
 
     return pages.page(sweep, view, _MOST_DESIGNS), {"Designs": charts.designs(sweep)}, {}

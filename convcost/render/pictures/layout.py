@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import pygraphviz
 
-from convcost import phrases
-from convcost.render import words
+from convcost.commands.count import Report
+from convcost.numbers import formatting
 from convcost.render.diagram import Diagram, close_up, diagram_of
+from convcost.render.pages import notation
 from convcost.render.pictures.style import label
-from convcost.report import Report
 
 _HEIGHT = 50
 _PER_CHARACTER = 6.8
@@ -23,7 +23,7 @@ class Box(NamedTuple):
     height: float
     name: str
     lines: list[str]
-    share: float  # of the dearest box's MACs
+    share: float  # of the most expensive box's MACs
 
 
 class Drawing(NamedTuple):
@@ -44,15 +44,17 @@ def drawings(report: Report, depth: int | None, title: str, with_close_up: bool)
 
 
 def _lay_out(diagram: Diagram, report: Report, prefix: str) -> Drawing:
-    dearest = max((block.macs for block in diagram.blocks), default=0) or 1
-    contents = [(port.name, [phrases.shape(port.tensor.shape)], 0.0) for port in diagram.inputs]
+    most_macs = max((block.macs for block in diagram.blocks), default=0) or 1
+    contents = [(port.name, [formatting.shape(port.tensor.shape)], 0.0) for port in diagram.inputs]
     for block in diagram.blocks:
         cost = (
-            f"{phrases.short(block.macs)} MACs, {phrases.share(block.macs, report.macs)}"
+            f"{formatting.short(block.macs)} MACs, {formatting.share(block.macs, report.macs)}"
             if block.macs
             else block.main.op
         )
-        contents.append((block.name, [words.shape(block.last.output_shape, report.graph), cost], block.macs / dearest))
+        contents.append(
+            (block.name, [notation.shape(block.last.output_shape, report.graph), cost], block.macs / most_macs)
+        )
     texts = [[label(name.removeprefix(prefix), 22), *map(label, lines)] for name, lines, _ in contents]
     widths = [16 + _PER_CHARACTER * max(map(len, lines)) for lines in texts]
 

@@ -11,7 +11,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from convcost.phrases import printable
+from convcost.numbers.formatting import printable
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart. Series also differ in shape or hatching.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"

@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 
-from convcost import phrases
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import read_text
+from convcost.numbers import formatting
 from convcost.readers.pytorch.libraries import require_library
-from convcost.readers.pytorch.subject import Subject
+from convcost.readers.pytorch.subject import Subject, named_parameters_of
 from convcost.readers.request import Input
 
 _TOKENS = 128
@@ -29,7 +29,7 @@ def from_hf(name: str, arguments: dict[str, Any], folder: Path) -> Subject:
     if config is None:
         if pipeline := _read_json(name, "model_index.json", folder):
             parts = [f"hf:{name}/{part}" for part in pipeline if part in ("unet", "transformer", "vae", "text_encoder")]
-            raise ConvcostError(f"hf:{name} is a pipeline of several models. Name one: {phrases.listed(parts)}.")
+            raise ConvcostError(f"hf:{name} is a pipeline of several models. Name one: {formatting.listed(parts)}.")
         raise ConvcostError(f"hf:{name} has no config.json.")
     if "_class_name" in config:
         return _from_diffusers(f"hf:{name}", config, arguments)
@@ -103,16 +103,18 @@ def _from_transformers(name: str, table: dict[str, Any], arguments: dict[str, An
     named = (getattr(transformers, str(each), None) for each in table.get("architectures") or ())
     kind = next((each for each in named if _is_subclass(each, transformers.PreTrainedModel)), None)
     if kind is None and "auto_map" in table:
-        raise _own_code(name, phrases.listed(table.get("architectures") or ()), transformers)
+        raise _own_code(name, formatting.listed(table.get("architectures") or ()), transformers)
+
+    def known_arguments() -> list[str]:
+        return [*config_class.from_dict(_obeyed(table)).to_dict(), *config_class.attribute_map, "num_labels"]
 
     def make() -> Any:
-        config = config_class.from_dict(_obeyed(table))
-        _check_arguments(arguments, [*config.to_dict(), *config.attribute_map, "num_labels"], name)
-        config = config_class.from_dict(_obeyed(table) | arguments) if arguments else config
+        _check_arguments(arguments, known_arguments(), name)
+        config = config_class.from_dict(_obeyed(table | arguments))
         config.update(arguments)
         return kind(config) if kind else transformers.AutoModel.from_config(config, trust_remote_code=False)
 
-    return Subject(name, make, usual_inputs=lambda model: _transformers_inputs(model, read))
+    return Subject(name, make, usual_inputs=lambda model: _transformers_inputs(model, read), arguments=known_arguments)
 
 
 def _is_subclass(kind: Any, base: type) -> bool:
@@ -173,8 +175,10 @@ def _from_diffusers(name: str, table: dict[str, Any], arguments: dict[str, Any])
     kind: Any = getattr(diffusers, str(table["_class_name"]), None)
     if not _is_subclass(kind, diffusers.ModelMixin):
         raise _own_code(name, table["_class_name"], diffusers)
-    _check_arguments(arguments, inspect.signature(kind.__init__).parameters, name)
-    return Subject(name, lambda: kind.from_config(_obeyed(table) | arguments), usual_inputs=_diffusers_inputs)
+    known = named_parameters_of(kind)
+    _check_arguments(arguments, known, name)
+    make = partial(kind.from_config, _obeyed(table | arguments))
+    return Subject(name, make, usual_inputs=_diffusers_inputs, arguments=lambda: known)
 
 
 def _diffusers_inputs(model: Any) -> list[Input]:

@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from convcost.dims import Shape
 from convcost.errors import ConvcostError, suggestion
-from convcost.readers.pytorch.subject import Subject
+from convcost.numbers.exact import Shape
+from convcost.readers.pytorch.subject import Subject, named_parameters_of
 from convcost.readers.request import Input
 
 # The sizes at which torchvision publishes each family's operation counts.
@@ -49,7 +49,16 @@ def from_torchvision(name: str, arguments: dict[str, Any], folder: Path) -> Subj
         size = getattr(model, "image_size", None) or models.get_model_weights(name).DEFAULT.transforms().crop_size[0]
         return [Input((1, 3, _CLIP_FRAMES, size, size) if family == "video" else (1, 3, size, size))]
 
-    return Subject(f"torchvision:{name}", partial(builder, **defaults | arguments), usual_inputs=usual_inputs)
+    make = partial(builder, **defaults | arguments)
+    return Subject(f"torchvision:{name}", make, usual_inputs=usual_inputs, arguments=partial(_arguments_of, builder))
+
+
+def _arguments_of(builder: Any) -> list[str]:
+    """A builder hands on what it does not take itself, to the class of its model."""
+    made = inspect.signature(builder).return_annotation
+    classes = [kind for kind in getattr(made, "__mro__", ()) if kind.__module__.startswith(("torchvision", "timm"))]
+    names = [name for function in (builder, *classes) for name in named_parameters_of(function)]
+    return names if classes else [*names, "**"]
 
 
 def from_timm(name: str, arguments: dict[str, Any], folder: Path) -> Subject:
@@ -64,7 +73,12 @@ def from_timm(name: str, arguments: dict[str, Any], folder: Path) -> Subject:
         return [Input((1, arguments.get("in_chans", channels), *((given, given) if isinstance(given, int) else given)))]
 
     make = partial(timm.create_model, name, **{"pretrained": False} | arguments)
-    return Subject(f"timm:{name}", make, usual_inputs=usual_inputs)
+    return Subject(
+        f"timm:{name}",
+        make,
+        usual_inputs=usual_inputs,
+        arguments=partial(_arguments_of, timm.models.model_entrypoint(name)),
+    )
 
 
 def from_ultralytics(name: str, arguments: dict[str, Any], folder: Path) -> Subject | None:
@@ -88,7 +102,7 @@ def from_ultralytics(name: str, arguments: dict[str, Any], folder: Path) -> Subj
     size = 224 if task == "classify" else 640
     usual = [Input((1, arguments.get("ch", 3), size, size))]
     make = partial(kind, str(design), verbose=False, **arguments)
-    return Subject(f"ultralytics:{name}", make, usual_inputs=lambda _: usual)
+    return Subject(f"ultralytics:{name}", make, usual_inputs=lambda _: usual, arguments=lambda: ("nc", "ch"))
 
 
 def _ultralytics_names(folder: Path) -> list[str]:

@@ -1,68 +1,58 @@
 """Rules for norms, reductions, pointwise operators and fresh constants."""
 
-import re
+from convcost.graph import ops
+from convcost.readers.pytorch.rules.call import OperatorCall, Translation, spread
 
-from convcost import ops
-from convcost.readers.pytorch.rules.registry import (
-    Call,
-    Step,
-    last_axes,
-    rule_for,
-    spread,
-)
+_KEEP_THEIR_SHAPE = ("sort", "cumsum", "cumprod", "cummax", "cummin", "logcumsumexp")
+# Their other tensors are scales and observers, which do not broadcast against the data.
+_QUANTIZERS = ("quantize_per", "fake_quantize", "fused_moving", "bucketize")
 
 
-@rule_for(r"(_?native_|quantized::)?(batch|layer|group|instance|rms)_norm(\dd)?(_relu|_legit|_legit_no_training)?")
-def _norm(call: Call) -> Step:
-    kind = re.findall(r"batch|layer|group|instance|rms", call.name)[0]
-    axes = tuple(range(1 if kind == "group" else 2, call.rank))
+def norm(call: OperatorCall) -> Translation:
+    given = call.arguments
+    kind = next(kind for kind in ("batch", "layer", "group", "instance", "rms") if kind in call.name)
     if kind in ("layer", "rms"):
-        axes = last_axes(call, len(call.arguments["normalized_shape"]))
-    elif not call.arguments.get("training", call.arguments.get("use_input_stats", kind != "batch")):
+        axes = call.last_axes(len(given["normalized_shape"]))
+    elif given.get("training", given.get("use_input_stats", kind != "batch")):
+        axes = tuple(range(1 if kind == "group" else 2, call.rank))
+    else:
         axes = ()  # running statistics
-    return Step(ops.Norm(f"{kind}norm", axes), call.tensors, call.outputs[:1])
+    op = ops.Norm(f"{kind}norm", axes, given.get("num_groups") or given.get("group") or 1, given.get("eps"))
+    return call.with_operands(op, "weight", "bias", "running_mean", "running_var")
 
 
-@rule_for(r"(_|_safe_|quantized::)?(log_)?softmax")
-def _softmax(call: Call) -> Step:
-    return call.step(ops.Norm("softmax", (call.axis(),)))
+def softmax(call: OperatorCall) -> Translation:
+    return call.as_op(ops.Norm("log_softmax" if "log" in call.name else "softmax", (call.axis(),)))
 
 
-@rule_for(
-    r"mean|sum|nansum|prod|a?max|a?min|aminmax|arg(max|min)|(var|std)(_mean)?|any|all|logsumexp|norm|linalg_vector_norm"
-    r"|(nan)?median|mode|kthvalue|count_nonzero|topk|sort|cum(sum|prod|max|min)|logcumsumexp"
-)
-def _reduce(call: Call) -> Step:
+def reduce(call: OperatorCall) -> Translation:
     if len(call.tensors) > 1 and call.name in ("max", "min"):
-        return call.step(ops.Pointwise(call.name))
+        return call.as_op(ops.Pointwise(call.name))
     given = call.arguments.get("dim")
-    axes = range(call.rank) if given in (None, []) else spread(given, 1)
-    return call.step(ops.Reduce(call.name, tuple(axis % max(call.rank, 1) for axis in axes)))
+    axes = tuple(
+        axis % call.rank for axis in (range(call.rank) if given in (None, []) else spread(given, 1)) if call.rank
+    )
+    length = None if call.name in _KEEP_THEIR_SHAPE else 1
+    if call.name == "topk":
+        length = call.arguments["k"]
+    settings = {name: value for name, value in (call.settings() or {}).items() if name not in ("dim", "keepdim")}
+    op = ops.Reduce(call.name, axes, len(call.shape) == call.rank, length, settings)
+    return Translation(op, call.tensors[:1], call.outputs)
 
 
-@rule_for(r"copy")
-def _write(call: Call) -> Step:
-    return Step(ops.Pointwise("copy"), call.tensors[1:], call.outputs)
+def write(call: OperatorCall) -> Translation:
+    return Translation(ops.Write("copy", sizes=call.shape), call.tensors[1:], call.outputs)
 
 
-@rule_for(
-    r"(new_)?(empty|zeros|ones|full)(_like|_strided|_permuted)?|rand(n|int|perm)?(_like)?|arange|linspace|logspace|eye"
-    r"|scalar_tensor|tri[lu]_indices|\w+_window|fft_r?fftfreq|_efficientzerotensor|_empty_affine_quantized|zero"
-)
-def _fresh_constant(call: Call) -> Step:
-    return Step(None, [], call.outputs)
+def fresh_constant(call: OperatorCall) -> Translation:
+    return Translation(None, [], call.outputs)
 
 
-@rule_for(
-    r"expand|hard(tanh|swish|sigmoid|shrink)|relu6?|(leaky_|r|p)relu|_prelu_kernel|[gcs]?elu|silu|mish|soft(plus|shrink)"
-    r"|log_sigmoid(_forward)?|threshold|masked_fill|fill|tri[lu]|floor_divide|rsub|isin|bucketize|complex|polar|uniform"
-    r"|normal|bernoulli|native_dropout|rrelu_with_noise|__[ri]?(and|or|xor|[lr]shift)__|(fake_)?quantize_per_\w+"
-    r"|dequantize|int_repr|_fused_moving_avg_obs_fq_helper|fused_moving_avg_obs_fake_quant"
-    r"|quantized::((add|mul)(_scalar)?(_relu)?|hardswish|sigmoid|[c]?elu|relu6|leaky_relu|prelu|dropout|threshold|clamp)"
-)
-def pointwise(call: Call) -> Step:
-    kind = call.name
+def pointwise(call: OperatorCall) -> Translation:
+    kind, settings = call.name, call.settings()
     if kind == "hardtanh" and (call.arguments["min_val"], call.arguments["max_val"]) == (0, 6):
-        kind = "relu6"
+        kind, settings = "relu6", None
+    if kind.startswith(_QUANTIZERS):
+        return Translation(ops.Scale(kind.removesuffix("_per_tensor"), settings), call.tensors, call.outputs[:1])
     weights = call.packed_weights() if call.operator.namespace == "quantized" and kind == "prelu" else []
-    return Step(ops.Pointwise(kind.removesuffix("_per_tensor")), [*call.tensors, *weights], call.outputs)
+    return Translation(ops.pointwise(kind, settings), [*call.tensors, *weights], call.outputs)

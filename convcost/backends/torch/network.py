@@ -1,0 +1,111 @@
+"""A graph as a trainable torch module."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from convcost.backends.torch.layers import held_operands, make_layer
+from convcost.errors import ConvcostError
+from convcost.graph import Graph, Node, Tensor, ops
+
+
+class _Planned(NamedTuple):
+    path: list[str]  # of the layer
+    sources: list[int]  # slots
+    results: int
+    dead: list[int]  # the slots that nothing reads after it
+
+
+class Network(nn.Module):
+    """Its submodules carry the layers' names. It returns a tensor, or a tuple if the graph has several outputs.
+
+    `constants` gives the values of a traced model's weights. Without them, the weights are fresh.
+    """
+
+    def __init__(self, graph: Graph, constants: Mapping[Tensor, torch.Tensor] | None = None) -> None:
+        super().__init__()
+        self._input_names = [port.name for port in graph.inputs]
+        constants = constants or {}
+        self._constants = [None, *constants.values()]  # the first stands for an operand that is left out
+        slots = {each: slot for slot, each in enumerate([*(port.tensor for port in graph.inputs), None, *constants])}
+        readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
+        readers.update(port.tensor for port in graph.outputs)
+        disposable: set[Tensor] = set()
+        weights: dict[Tensor, Any] = {}
+        self._plan: list[_Planned] = []
+        for node in graph.nodes:
+            layer = _make(node, in_place=node.data in disposable)
+            self._attach(node.name.split("."), layer)
+            passed = _hand_over_weights(layer, node, weights, constants)
+            if readers[node.output] == 1 and _needs_no_result_for_gradients(node):
+                disposable.add(node.output)
+            readers.subtract(node.inputs)
+            if (
+                node.op.kind in ("add", "mul") and len(passed) > 2
+            ):  # so that the sum so far can take a dying one's place
+                passed.sort(key=lambda tensor: bool(tensor and (readers[tensor] or tensor.shape != node.output.shape)))
+            dead = [slots[tensor] for tensor in passed if tensor and not readers[tensor]]
+            self._plan.append(_Planned(node.name.split("."), [slots[each] for each in passed], len(node.outputs), dead))
+            slots |= {tensor: slot for slot, tensor in enumerate(node.outputs, len(slots))}
+        self._output_slots = [slots[port.tensor] for port in graph.outputs]
+
+    def _attach(self, path: list[str], layer: nn.Module) -> None:
+        # Not add_module, which refuses labels such as `train` or `float`.
+        parent: Any = self
+        for name in path[:-1]:
+            if name not in parent._modules:
+                parent._modules[name] = nn.Module()
+            parent = parent._modules[name]
+        parent._modules[path[-1]] = layer
+
+    def forward(self, *inputs: torch.Tensor, **named: torch.Tensor) -> Any:
+        values: list[Any] = [*inputs, *(named[name] for name in self._input_names[len(inputs) :] if name in named)]
+        if len(values) != len(self._input_names):
+            raise TypeError(f"This network takes the inputs {', '.join(self._input_names)}.")
+        return self.run(values)
+
+    def run(self, values: list[Any], after_each: Callable[[], None] | None = None) -> Any:
+        values += self._constants
+        for path, sources, results, dead in self._plan:
+            layer: Any = self
+            for name in path:  # looked up each time, so that a replaced layer takes effect
+                layer = layer._modules[name]
+            if results == 1:
+                values.append(layer(*[values[slot] for slot in sources]))
+            else:
+                values += layer(*[values[slot] for slot in sources])
+            for slot in dead:
+                values[slot] = None
+            if after_each:
+                after_each()
+        outputs = tuple(values[slot] for slot in self._output_slots)
+        return outputs if len(outputs) > 1 else outputs[0]
+
+
+def _make(node: Node, in_place: bool) -> nn.Module:
+    try:
+        return make_layer(node, in_place)
+    except RuntimeError as error:  # out of memory, or an op that cannot be built
+        raise ConvcostError(f"torch cannot build {node.name}: {str(error).splitlines()[0]}") from None
+
+
+def _needs_no_result_for_gradients(node: Node) -> bool:
+    """An activation may then overwrite that result."""
+    return isinstance(node.op, ops.Conv) or node.op.kind in ("batchnorm", "add")
+
+
+def _hand_over_weights(
+    layer: nn.Module, node: Node, known: dict[Tensor, Any], constants: Mapping[Tensor, torch.Tensor]
+) -> list[Tensor | None]:
+    """Gives the operands that the layer does not hold, and so must be passed. A shared weight is one parameter."""
+    held = held_operands(layer)
+    for role, (module, name) in held.items():
+        if tensor := node.operand(role):
+            own = known.setdefault(tensor, getattr(module, name))
+            if tensor in constants:
+                own.data = constants[tensor]
+            setattr(module, name, own)
+    return [node.data] if held or isinstance(node.op, ops.Norm) else list(node.operands)

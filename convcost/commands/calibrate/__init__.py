@@ -1,0 +1,1 @@
+"""`calibrate`: a device profile, fitted to this machine."""

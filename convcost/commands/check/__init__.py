@@ -1,0 +1,1 @@
+"""`check`: limits, baselines, and the verdict on each model."""

@@ -1,0 +1,92 @@
+"""`compare`: two or more models side by side, against the first."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from convcost.analysis.blocks import Block, at_depth, main_blocks
+from convcost.analysis.matching import Identity, match
+from convcost.commands.count import Report
+from convcost.commands.result import SCHEMA, Result
+from convcost.graph import UniqueNames
+from convcost.numbers.exact import Number, divide, exported, surely
+
+
+class Row(NamedTuple):
+    name: str
+    blocks: list[Block | None]  # one per model
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "names": [block and block.name for block in self.blocks],
+            "params": [block and exported(block.params) for block in self.blocks],
+            "macs": [block and exported(block.macs) for block in self.blocks],
+            "receptive_field": [block and block.last.field.to_dict() for block in self.blocks],
+        }
+
+
+class Comparison(Result):
+    command = "compare"
+
+    def __init__(self, reports: Sequence[Report], depth: int | None = None) -> None:
+        self.models = list(reports)
+        self.depth = depth
+        names = UniqueNames()
+        self.names = [names.claim(report.model) for report in reports]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{report.model}: {warning}" for report in self.models for warning in report.warnings]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self._line_up(self.depth)
+
+    def rows_at(self, depth: int | None) -> list[Row]:
+        """The rows for a view, which may ask for a depth of its own."""
+        return self.rows if depth in (None, self.depth) else self._line_up(depth)
+
+    def _line_up(self, depth: int | None) -> list[Row]:
+        """The blocks that line up, with those between them. Empty if the models have none in common."""
+        first, *others = [
+            at_depth(report.layers, depth) if depth else main_blocks(report.blocks) for report in self.models
+        ]
+        rows = [Row(block.name, [block]) for block in first]
+        for blocks in others:
+            known = [Identity.of(next(block for block in row.blocks if block)) for row in rows]
+            identities = [Identity.of(block) for block in blocks]
+            pairs = match(known, identities)
+            if not _are_related(
+                [(known[i], identities[j]) for i, j in pairs if i is not None and j is not None], pairs
+            ):
+                return []
+            absent: list[Block | None] = [None] * len(rows[0].blocks)
+            rows = [
+                Row(
+                    blocks[j].name if i is None else rows[i].name,  # type: ignore[index]
+                    [*(absent if i is None else rows[i].blocks), None if j is None else blocks[j]],
+                )
+                for i, j in pairs
+            ]
+        return rows
+
+    def ratios(self, report: Report) -> dict[str, Number | None]:
+        """Its totals over those of the first model."""
+        first = self.models[0]
+        pairs = {"params": (report.params, first.params), "macs": (report.macs, first.macs)}
+        return {name: None if surely(b == 0) else divide(a, b) for name, (a, b) in pairs.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "models": [report.to_dict() for report in self.models],
+            "ratios": [{k: exported(ratio) for k, ratio in self.ratios(report).items()} for report in self.models],
+            "rows": [row.to_dict() for row in self.rows],
+        }
+
+
+def _are_related(matched: list[tuple[Identity, Identity]], pairs: Sequence[object]) -> bool:
+    """Whether enough blocks share a name or their costs. Any two networks have a `head` and some pool."""
+    alike = sum(a.name == b.name or (a[1:] == b[1:] and a.macs != 0) for a, b in matched)
+    return alike > 0 and 3 * alike >= len(pairs)

@@ -1,0 +1,67 @@
+"""Limits on figures, for `check` and `sweep`."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from convcost.analysis.figures import Certainty, Figure
+from convcost.analysis.metrics import BY_LIMIT, Metric
+from convcost.commands.count import Report
+from convcost.errors import ConvcostError, suggestion
+from convcost.numbers.exact import Number
+from convcost.numbers.units import read_amount
+
+_DOUBTS = {
+    Certainty.AT_LEAST: "it is only a lower bound",
+    Certainty.AT_MOST: "it is only an upper bound",
+    Certainty.UNKNOWN: "it is unknown",
+}
+
+
+class UnknownFigure(ConvcostError):
+    def __init__(self, message: str, metric: Metric) -> None:
+        super().__init__(message)
+        self.metric = metric
+
+
+class Limit(NamedTuple):
+    metric: Metric
+    value: Number
+
+    def describe(self) -> str:
+        return f"{self.metric.label} {'≥' if self.metric.is_minimum else '≤'} {self.metric.unit.short(self.value)}"
+
+    def is_met_by(self, actual: Number) -> Any:
+        return actual >= self.value if self.metric.is_minimum else actual <= self.value
+
+    def can_judge(self, figure: Figure) -> bool:
+        """A bound decides only where it is on the safe side, and itself meets the limit."""
+        if figure.certainty in (Certainty.EXACT, Certainty.ESTIMATE):
+            return True
+        safe_side = Certainty.AT_LEAST if self.metric.is_minimum else Certainty.AT_MOST
+        return figure.certainty is safe_side and bool(self.is_met_by(figure.value))
+
+    def actual_in(self, report: Report) -> Number:
+        """The figure that it is held against. One that cannot be judged never passes, so it is an error."""
+        figure = report.figures.get(self.metric.key)
+        if figure is None:
+            reason = "it needs a device. Give --device, or `device` in the config"
+        elif not self.can_judge(figure):
+            reason = f"{_DOUBTS[figure.certainty]}, since {' and '.join(figure.reasons)}"
+        else:
+            return figure.value
+        raise UnknownFigure(f"{report.model}: cannot check the limit on {self.metric.label}: {reason}.", self.metric)
+
+
+def parse_limits(given: Mapping[str, Any] | None) -> list[Limit]:
+    limits = []
+    for name, amount in (given or {}).items():
+        metric = BY_LIMIT.get(name.lower().replace("-", "_"))
+        if metric is None:
+            advice = suggestion(name, BY_LIMIT, f"The limits are {', '.join(BY_LIMIT)}.")
+            raise ConvcostError(f"Unknown limit '{name}'.{advice}")
+        value = read_amount(amount, metric.unit.spellings)
+        if value is None:
+            advice = f"Write a number and a unit, as in {metric.unit.example}."
+            raise ConvcostError(f"Cannot read the limit {name} = {amount!r}. {advice}")
+        limits.append(Limit(metric, value))
+    return limits

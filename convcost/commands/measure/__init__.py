@@ -1,0 +1,1 @@
+"""`measure`: real inference, timed."""

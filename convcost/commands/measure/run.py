@@ -1,0 +1,123 @@
+"""Times real inference."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+from convcost.backends.torch.network import Network
+from convcost.commands.count import Report, count
+from convcost.commands.measure.result import Measurement, Timing
+from convcost.commands.options import Options
+from convcost.errors import ConvcostError
+from convcost.readers import Model
+from convcost.readers.pytorch.failures import USER_ERRORS, explain
+from convcost.readers.pytorch.inputs import Arguments, make_arguments
+from convcost.readers.pytorch.process import repeatable
+from convcost.readers.pytorch.scopes import Meter, Scopes
+from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
+from convcost.readers.request import Input
+from convcost.runtimes.eager.machine import Clock, choose_device, clock_for, hardware_name, runtime_name, using_threads
+
+_WARM_UPS = 2
+_FEWEST_ROUNDS = 5
+_MOST_ROUNDS = 500
+_BLOCK_RUNS = 3
+
+
+class _Contender(NamedTuple):
+    report: Report
+    copy: Copy
+    arguments: Arguments
+    imports: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+def measure_models(
+    models: Sequence[tuple[Model, Options]],
+    on: str | None,
+    threads: int | None,
+    seconds: float,
+    progress: Callable[[float, float], None] | None,
+    clock: Clock | None = None,
+) -> Measurement:
+    device = choose_device(on or ("cpu" if threads else None))
+    clock = clock or clock_for(device)
+    with repeatable(), using_threads(threads) as threads, torch.no_grad():
+        contenders = [_prepare(model, options, device) for model, options in models]
+        runs = _interleave(contenders, seconds * len(contenders), clock, progress)
+        timings = [Timing(each.report, times, _shares(each, clock)) for each, times in zip(contenders, runs)]
+    return Measurement(timings, hardware_name(device), runtime_name(), device.type, threads)
+
+
+def _prepare(model: Model, options: Options, device: torch.device) -> _Contender:
+    if model.can_be_built:
+        report = count(model, options)
+        if report.weight_bytes + report.peak_memory_bytes > MOST_BYTES_FOR_REAL:
+            raise ConvcostError(f"{model.name} needs over 16 GiB to run, which is the limit. Try count --device.")
+        copy = Copy.of_our_own(Network(report.as_read).to(device).eval())
+        inputs = [Input(port.tensor.shape) for port in report.graph.inputs]
+        return _Contender(report, copy, make_arguments(copy, inputs, device))
+    if options.until is not None:
+        raise ConvcostError("measure runs a torch model whole, so it cannot take --until.")
+    traced = model.trace(options.request)
+    if traced is None:
+        raise ConvcostError(f"measure runs a spec or a torch model, and {model.name} is neither. Try count --device.")
+    copy = traced.subject.with_weights()
+    with traced.subject.imports():
+        copy.evaluate()
+        for module in copy.modules:
+            module.to(device)
+    arguments = make_arguments(copy, traced.inputs, device)
+    return _Contender(Report(traced.graph, options), copy, arguments, traced.subject.imports)
+
+
+def _run(contender: _Contender, clock: Clock) -> float:
+    with contender.imports():
+        start = clock()
+        try:
+            contender.arguments.call(contender.copy.entry)
+        except USER_ERRORS as error:
+            raise explain(error, f"Running {contender.report.model} failed") from error
+        return 1000 * (clock() - start)
+
+
+def _interleave(
+    contenders: Sequence[_Contender], seconds: float, clock: Clock, progress: Callable[[float, float], None] | None
+) -> list[list[float]]:
+    """In rounds, so that a slow spell of the machine falls on all alike."""
+    for contender in contenders:
+        for _ in range(_WARM_UPS):
+            _run(contender, clock)
+    runs: list[list[float]] = [[] for _ in contenders]
+    start = shown = clock()
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        for contender, times in zip(contenders, runs):
+            if len(contenders) > 1:
+                _run(contender, clock)  # the one before has emptied the caches, which a model in service would not meet
+            times.append(_run(contender, clock))
+        now = clock()
+        done = min((now - start) / seconds, rounds / _FEWEST_ROUNDS)
+        if done >= 1:
+            break
+        if progress and now - shown > 0.1:
+            shown = now
+            progress(max(done, rounds / _MOST_ROUNDS), 1)
+    return runs
+
+
+def _shares(contender: _Contender, clock: Clock) -> dict[str, float]:
+    """Each module's share of the time. From runs of their own, since following them costs time too."""
+    runs = []
+    for _ in range(_BLOCK_RUNS):
+        scopes = Scopes(contender.copy.module, contender.copy.modules)
+        with contender.imports(), scopes.following():
+            meter = Meter(scopes, clock)
+            _run(contender, clock)
+            meter.settle()
+        runs.append(meter.amounts)
+    typical = Counter({name: median(run[name] for run in runs) for name in runs[0]})
+    return {name: time / (typical.total() or 1) for name, time in typical.items()}

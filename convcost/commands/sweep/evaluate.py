@@ -1,0 +1,138 @@
+"""Counts every design of a grid. A spec runs once for many designs, on columns of numbers."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy
+
+from convcost.analysis.metrics import BY_KEY
+from convcost.commands.count import Report
+from convcost.commands.limits import Limit, UnknownFigure
+from convcost.commands.sweep.designs import Designs
+from convcost.commands.sweep.grid import Grid
+from convcost.errors import ConvcostError
+from convcost.numbers.columns import Split
+from convcost.numbers.exact import exported
+from convcost.numbers.units import SIZES
+from convcost.runtimes.eager.forecast import OutOfRange
+
+_MOST_AT_ONCE = 8192
+_CELLS_AT_ONCE = 1_200_000  # designs times layers, which is what memory grows with
+_FEWEST_FOR_COLUMNS = 6  # fewer are quicker one by one
+MOST_AXES = 3
+
+
+class Rejection(NamedTuple):
+    reason: str  # as it reads for the example
+    example: int
+    designs: int
+
+
+class Figures:
+    """The totals of every design, one array for each metric."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.is_valid = numpy.zeros(size, bool)
+        self.arrays: dict[str, numpy.ndarray] = {}
+        self.rejections: dict[str, Rejection] = {}
+        self.certainties: list[dict[str, str]] = []  # each distinct one
+        self.certainty_of = numpy.zeros(size, numpy.int32)  # by design, its place in that list
+
+    def record(self, designs: numpy.ndarray, report: Report) -> None:
+        for key, figure in report.figures.items():
+            if BY_KEY[key].unit is SIZES:  # an array for each axis
+                sizes = figure.value or ()
+                for axis in range(MOST_AXES):
+                    self._store(f"{key}.{axis}", designs, exported(sizes[axis]) if axis < len(sizes) else 0)
+            else:
+                self._store(key, designs, 0 if figure.value is None else exported(figure.value))
+        self._store("complete", designs, report.complete)
+        if (certainty := report.certainty()) not in self.certainties:
+            self.certainties.append(certainty)
+        self.certainty_of[designs] = self.certainties.index(certainty)
+        self.is_valid[designs] = True
+
+    def _store(self, key: str, designs: numpy.ndarray, values: Any) -> None:
+        values = numpy.asarray(values)
+        if values.dtype.kind == "u":  # past 63 bits
+            values = values.astype(object)
+        array = self.arrays[key] if key in self.arrays else numpy.zeros(self.size, values.dtype)
+        # One design's figure may be a whole number where another's is not.
+        self.arrays[key] = array.astype(numpy.result_type(array, values), copy=False)
+        self.arrays[key][designs] = values
+
+    def column(self, key: str, designs: numpy.ndarray) -> list[Any]:
+        """As in the JSON of `count`."""
+        if BY_KEY[key].unit is not SIZES:
+            return self.arrays[key][designs].tolist()
+        axes = zip(*(self.arrays[f"{key}.{axis}"][designs].tolist() for axis in range(MOST_AXES)))
+        return [[size for size in sizes if size] or None for sizes in axes]
+
+    def reject(self, designs: numpy.ndarray, error: ConvcostError) -> None:
+        reason = str(error).partition("\n")[0]
+        kind = re.sub(r"(?<![:\d])\d[\d.,x]*", "", reason)  # the same place and words, whatever the sizes
+        known = self.rejections.get(kind, Rejection(reason, int(designs[0]), 0))
+        self.rejections[kind] = known._replace(designs=known.designs + len(designs))
+
+
+def evaluate(
+    designs: Designs, grid: Grid, limits: Sequence[Limit], progress: Callable[[float, float], None] | None
+) -> Figures:
+    figures = Figures(grid.size)
+    liftable = [
+        designs.model.takes_any_number and axis.is_numeric and axis.name not in designs.special for axis in grid.axes
+    ]
+    # Designs that share the values of these axes are kept together, so that few batches need splitting.
+    structural = sum(1 << bit for bit, can_lift in enumerate(liftable) if not can_lift)
+    waiting = _ordered(grid, numpy.arange(grid.size), structural)
+    at_once = 256 if any(liftable) else 1
+    while len(waiting):
+        groups, waiting = [waiting[:at_once]], waiting[at_once:]
+        deciding = 0
+        while groups:
+            group = groups.pop()
+            try:
+                report = designs.count(_variables(grid, group, liftable))
+                for limit in limits:
+                    limit.actual_in(report)
+                figures.record(group, report)
+                at_once = max(1, min(_MOST_AT_ONCE, _CELLS_AT_ONCE // (len(report.layers) + 1))) if any(liftable) else 1
+            except Split as split:
+                deciding |= split.sources
+                groups += _groups(group, split.keys)
+            except ConvcostError as error:
+                is_about_all = isinstance(error, OutOfRange) and "batch" not in designs.special
+                if is_about_all or (isinstance(error, UnknownFigure) and not error.metric.is_minimum):
+                    raise
+                figures.reject(group, error)
+        if deciding & ~structural:
+            structural |= deciding
+            waiting = _ordered(grid, waiting, structural)
+        if progress:
+            progress(grid.size - len(waiting), grid.size)
+    return figures
+
+
+def _ordered(grid: Grid, designs: numpy.ndarray, structural: int) -> numpy.ndarray:
+    positions = grid.positions(designs)
+    return designs[numpy.lexsort([designs, *(each for bit, each in enumerate(positions) if structural >> bit & 1)])]
+
+
+def _groups(designs: numpy.ndarray, keys: numpy.ndarray) -> list[numpy.ndarray]:
+    order = numpy.argsort(keys, kind="stable")
+    ordered = keys[order]
+    return numpy.split(designs[order], numpy.flatnonzero(ordered[1:] != ordered[:-1]) + 1)[::-1]
+
+
+def _variables(grid: Grid, designs: numpy.ndarray, liftable: list[bool]) -> dict[str, Any]:
+    variables = {}
+    for bit, (axis, positions) in enumerate(zip(grid.axes, grid.positions(designs))):
+        if (positions == positions[0]).all():
+            variables[axis.name] = axis.values[positions[0]]
+        elif liftable[bit] and len(designs) >= _FEWEST_FOR_COLUMNS:
+            variables[axis.name] = axis.column(positions, bit)
+        else:
+            raise Split(positions, 0)
+    return variables

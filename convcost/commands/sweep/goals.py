@@ -1,0 +1,110 @@
+"""What makes one design better than another."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy
+
+from convcost.analysis.metrics import BY_LIMIT
+from convcost.commands.sweep.evaluate import Figures
+from convcost.commands.sweep.grid import Grid
+from convcost.errors import ConvcostError, suggestion
+
+_SPELLINGS = {"receptive_field": "min_receptive_field", "field": "min_receptive_field"}
+_SPELLINGS |= {metric.key: name for name, metric in BY_LIMIT.items()}
+
+
+class Goal(NamedTuple):
+    name: str  # of a varied variable, or else of a metric
+    is_variable: bool
+    wants_more: bool
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_variable else BY_LIMIT[self.name].label
+
+    def values(self, grid: Grid, figures: Figures, designs: numpy.ndarray) -> numpy.ndarray:
+        if not self.is_variable:
+            return figures.arrays[BY_LIMIT[self.name].key][designs]
+        number = [axis.name for axis in grid.axes].index(self.name)
+        return grid.axes[number].exported[grid.positions(designs)[number]].astype(float)
+
+    def ranks(self, grid: Grid, figures: Figures, designs: numpy.ndarray) -> numpy.ndarray:
+        """Lower is better."""
+        ranks = numpy.unique(self.values(grid, figures, designs), return_inverse=True)[1]
+        return -ranks if self.wants_more else ranks
+
+
+class Aims(NamedTuple):
+    """As the caller gave them."""
+
+    maximize: str | None
+    minimize: str | None
+    pareto: str | Sequence[str] | None
+
+    def objective(self, grid: Grid, has_device: bool) -> Goal | None:
+        if self.maximize and self.minimize:
+            raise ConvcostError("Give --maximize or --minimize, not both. To weigh two things, use --pareto.")
+        name = self.maximize or self.minimize
+        return _parse_goal(name, grid, has_device, bool(self.maximize)) if name else None
+
+    def pareto_goals(self, grid: Grid, has_device: bool) -> list[Goal]:
+        names = self.pareto.split(",") if isinstance(self.pareto, str) else self.pareto or ()
+        if len(names) == 1:
+            raise ConvcostError("--pareto takes two or more names, as in --pareto size,macs.")
+        return [_parse_goal(name, grid, has_device) for name in names]
+
+
+def _parse_goal(text: str, grid: Grid, has_device: bool, wants_more: bool | None = None) -> Goal:
+    """Left to itself, more is better for a variable or the field, and less for a cost. `max:` and `min:` overrule."""
+    direction, _, name = text.strip().rpartition(":")
+    if direction not in ("", "min", "max"):
+        raise ConvcostError(f"Cannot read '{text}'. Write NAME, min:NAME or max:NAME.")
+    wants_more = direction == "max" if direction else wants_more
+    axes = {axis.name: axis for axis in grid.axes}
+    if name in axes:
+        if not axes[name].is_numeric:
+            raise ConvcostError(f"The values of {name} are not numbers, so none is the largest or the smallest.")
+        return Goal(name, True, wants_more is not False)
+    metric = BY_LIMIT.get(_SPELLINGS.get(name.lower(), name.lower()))
+    if metric is None:
+        known = [*axes, *BY_LIMIT]
+        raise ConvcostError(
+            f"'{name}' is not varied, and is no metric.{suggestion(name, known, 'Use ' + ', '.join(known) + '.')}"
+        )
+    if metric.limit == "latency" and not has_device:
+        raise ConvcostError("Latency needs a device. Give --device.")
+    return Goal(metric.limit, False, metric.is_minimum if wants_more is None else wants_more)
+
+
+def unbeaten(ranks: Sequence[numpy.ndarray]) -> numpy.ndarray:
+    """Which designs no other beats: by being as good on every goal, and better on one."""
+    points, of_design = numpy.unique(numpy.stack(ranks, 1), axis=0, return_inverse=True)
+    kept = numpy.zeros(len(points), bool)
+    if len(ranks) == 2:  # sorted by the first goal, a point stays if it sets a record on the second
+        kept[0] = True
+        kept[1:] = points[1:, 1] < numpy.minimum.accumulate(points[:-1, 1])
+    elif len(ranks) == 3:
+        kept[:] = list(_off_the_staircase(points[:, 1:].tolist()))
+    else:
+        left = numpy.arange(len(points))
+        while len(left):
+            kept[left[0]] = True
+            left = left[(points[left] < points[left[0]]).any(1)]
+    return kept[of_design.reshape(-1)]
+
+
+def _off_the_staircase(points: list[list[int]]) -> Iterator[bool]:
+    """For each point of two goals, whether no earlier one is as good on both."""
+    xs: list[int] = []  # the best so far, with x rising and y falling
+    ys: list[int] = []
+    for x, y in points:
+        before = bisect_right(xs, x)
+        is_new = not before or ys[before - 1] > y
+        if is_new:
+            start = end = bisect_left(xs, x)
+            while end < len(ys) and ys[end] >= y:
+                end += 1
+            xs[start:end], ys[start:end] = [x], [y]
+        yield is_new

@@ -1,0 +1,1 @@
+"""`verify`: our counts, held against independent witnesses."""

@@ -1,1 +1,0 @@
-"""The CI gate: limits, baselines, and the verdict on each model."""

@@ -1,0 +1,57 @@
+"""A whole network: its inputs, its nodes in running order, and its outputs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from convcost.graph.node import Node
+from convcost.graph.tensor import Tensor
+from convcost.numbers.exact import Number
+
+
+class Port(NamedTuple):
+    name: str
+    tensor: Tensor
+    spatial_axes: tuple[int, ...] | None = None  # of an input; None: find them from the ops that read it
+
+
+class Graph(NamedTuple):
+    name: str
+    inputs: tuple[Port, ...]
+    nodes: tuple[Node, ...]  # in running order
+    outputs: tuple[Port, ...]
+    batch: Number = 1
+    description: str = ""
+    source: str = ""
+    reference: str = ""
+    variables: Mapping[str, Any] = MappingProxyType({})
+    idle_parameters: tuple[tuple[str, Tensor], ...] = ()  # by owner: held by the model, but read by no node
+    warnings: tuple[str, ...] = ()
+    input_is_guessed: bool = False
+    has_unknown_sizes: bool = False  # some tensors stand as scalars, so memory is a lower bound
+    data_dependent: bool = False  # other input values may cost more or less
+
+
+def needed_for(nodes: Sequence[Node], results: Iterable[Tensor]) -> tuple[Node, ...]:
+    wanted = set(results)
+    kept = []
+    for node in reversed(nodes):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.inputs)
+            kept.append(node)
+    return tuple(reversed(kept))
+
+
+class UniqueNames:
+    """Hands out `relu`, `relu_2`, `relu_3`, passing over names that are taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._uses = dict.fromkeys(taken, 1)
+
+    def claim(self, wish: str) -> str:
+        name = wish
+        while name in self._uses:
+            self._uses[wish] += 1
+            name = f"{wish}_{self._uses[wish]}"
+        self._uses[name] = 1
+        return name

@@ -1,0 +1,67 @@
+"""The ops. Each owns its settings, the roles of its operands, its result's shape, its products and its field."""
+
+from convcost.graph.ops.elementwise import (
+    ACTIVATIONS,
+    Activation,
+    Cast,
+    Copy,
+    Expand,
+    Identity,
+    Pointwise,
+    Scale,
+    Write,
+    pointwise,
+)
+from convcost.graph.ops.joining import Concat, Stack
+from convcost.graph.ops.layout import Embedding, Pad, Permute, Rearrange, Reshape, Roll, Select, Slice
+from convcost.graph.ops.opaque import Absorbed, Declared, Opaque, Uncounted, Unused
+from convcost.graph.ops.products import Contraction, Distances, GroupedMatMul, MatMul
+from convcost.graph.ops.sequences import Attention, Recurrent
+from convcost.graph.ops.shuffles import PixelShuffle, PixelUnshuffle, Shuffle
+from convcost.graph.ops.spatial import Conv, Pool, Resize, Unfold, Windowed
+from convcost.graph.ops.statistics import LocalResponseNorm, Norm, Reduce
+
+__all__ = [
+    "ACTIVATIONS",
+    "Absorbed",
+    "Activation",
+    "Attention",
+    "Cast",
+    "Concat",
+    "Contraction",
+    "Conv",
+    "Copy",
+    "Declared",
+    "Distances",
+    "Embedding",
+    "Expand",
+    "GroupedMatMul",
+    "Identity",
+    "LocalResponseNorm",
+    "MatMul",
+    "Norm",
+    "Opaque",
+    "Pad",
+    "Permute",
+    "PixelShuffle",
+    "PixelUnshuffle",
+    "Pointwise",
+    "Pool",
+    "Rearrange",
+    "Recurrent",
+    "Reduce",
+    "Reshape",
+    "Resize",
+    "Roll",
+    "Scale",
+    "Select",
+    "Shuffle",
+    "Slice",
+    "Stack",
+    "Uncounted",
+    "Unfold",
+    "Unused",
+    "Windowed",
+    "Write",
+    "pointwise",
+]

@@ -1,0 +1,1 @@
+"""Exact, symbolic and columnar numbers, and how people write them."""

@@ -1,0 +1,1 @@
+"""Functions from a graph to a graph. The analyses then serve every kind of run."""

@@ -1,0 +1,53 @@
+"""A matrix product counts however it is spelt: `(a * b).sum(axes)` is the einsum that it equals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from convcost.graph import Node, Tensor, ops
+from convcost.graph.fields import digits
+from convcost.graph.fields.span import Unfollowable
+from convcost.numbers.exact import Undecided, surely
+from convcost.passes.canonical.rewriting import NoMatch, Rewriter, require
+
+
+def contraction(rewriter: Rewriter, total: Any) -> None:
+    """Both operands must extend along every summed axis. So a gate before a pool is none, and nor is a square."""
+    require(total.op.is_sum and not all(surely(total.data.shape[axis] == 1) for axis in total.op.axes))
+    steps = [total]
+    while (node := rewriter.direct_maker(steps[0].data)) and _keeps_every_product(node):
+        steps.insert(0, node)
+    require(node and node.op.kind == "mul" and isinstance(node.op, ops.Pointwise) and len(node.inputs) == 2)
+    assert node is not None
+    require(len({rewriter.source(tensor) for tensor in node.inputs}) == 2)
+    for operand in node.inputs:
+        for axis in _stretched_axes(rewriter, node, operand):
+            require(_is_kept(axis, steps))
+    steps.insert(0, node)
+    rewriter.fuse(steps[:-1], total, ops.Contraction("contraction", tuple(steps)), node.inputs)
+
+
+def _keeps_every_product(node: Node) -> bool:
+    return node.op.only_rearranges or isinstance(node.op, ops.Cast) or node.op.changes_nothing(node)
+
+
+def _stretched_axes(rewriter: Rewriter, multiply: Any, operand: Tensor) -> list[int]:
+    """The axes of the product along which `operand` only repeats itself."""
+    while (node := rewriter.find(operand)) and node.op.repeats_elements:
+        operand = node.data
+    shape = multiply.output.shape
+    sizes = multiply.op.lined_up(operand.shape, len(shape))
+    return [axis for axis, size in enumerate(sizes) if surely(size == 1) and not surely(shape[axis] == 1)]
+
+
+def _is_kept(axis: int, steps: Sequence[Any]) -> bool:
+    """Whether an axis of the product is still there after the views and the sum."""
+    places: tuple[digits.Digit, ...] = (digits.Digit(axis, 1, steps[0].data.shape[axis]),)
+    try:
+        for step in steps[:-1]:
+            if isinstance(step.op, ops.Permute):
+                places = tuple(place._replace(axis=step.op.order.index(place.axis)) for place in places)
+            else:
+                places = digits.reshaped(places, step.data.shape, step.output.shape)
+    except (Unfollowable, Undecided):
+        raise NoMatch from None
+    return not any(place.axis in steps[-1].op.axes for place in places)

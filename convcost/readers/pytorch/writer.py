@@ -1,0 +1,124 @@
+"""Turns what the rules say about each operator into nodes, through views and writes in place."""
+
+from collections.abc import Sequence
+
+import torch
+
+from convcost.graph import Op, Origin, Tensor, ops
+from convcost.graph.builder import Builder
+from convcost.readers.pytorch.rules import Translation
+from convcost.readers.pytorch.scopes import Scope, Scopes
+from convcost.readers.pytorch.shapes import shares_memory
+from convcost.readers.pytorch.values import Value, Values, dtype_name, stored_entries
+
+_ASSIGN = ops.Opaque("assign")
+_MASKING = {"mul", "masked_fill", "where"}
+
+
+class NodeWriter:
+    def __init__(self, values: Values, scopes: Scopes, keeps_constants: bool) -> None:
+        self.builder = Builder()
+        self.constants: dict[Tensor, torch.Tensor] = {}  # with `keeps_constants`: the values of those that nodes read
+        self._keeps_constants = keeps_constants
+        self._values = values
+        self._scopes = scopes
+        self._calls: list[Scope] = []  # of each node
+
+    def start_again(self) -> None:
+        self.builder.nodes.clear()
+        self._calls.clear()
+
+    def name_nodes(self) -> None:
+        self.builder.name_nodes(self._scopes.name_nodes(self._calls, [node.op.kind for node in self.builder.nodes]))
+
+    def write(
+        self, operator: str, said: Translation, written: Sequence[torch.Tensor] = (), may_alias: bool = False
+    ) -> None:
+        value_of = self._values.of
+        operands = [each if each is None or type(each) is Tensor else value_of(each).tensor for each in said.operands]  # type: ignore[arg-type]
+        inputs: list[Tensor] = list(filter(None, operands))
+        is_constant = all([tensor.is_constant for tensor in inputs])  # noqa: C419 (quicker for so few)
+        outputs = []
+        view_of = None
+        for result in said.outputs:
+            if isinstance(result, Tensor):  # between two ops of one operator
+                result.is_constant = is_constant
+                result.parameters = Tensor.constant((), made_from=inputs).parameters if is_constant else ()
+                outputs.append(result)
+                continue
+            is_written = bool(written) and any(result is target for target in written)
+            shared = self._viewed(result, said) if may_alias else None
+            if is_written:
+                shared = value_of(result)
+            memory = shared.memory if shared else None
+            if said.op is None and inputs and not is_written:  # the same values under another name
+                self._values.assign(result, inputs[0], memory)
+                continue
+            shape, dtype = tuple(result.shape), dtype_name(result.dtype)
+            if is_constant:  # a weight that is overwritten is still that weight
+                output = Tensor.constant(shape, dtype, [*inputs, shared.tensor] if shared else inputs)
+                output.is_masked |= said.op is not None and _is_masking(said.op, inputs)
+            else:
+                output = Tensor(inputs[0].shape if inputs[0].shape == shape else shape, dtype)
+                if shared and not shared.tensor.is_constant and not outputs:
+                    view_of = shared.tensor
+            output.stored = stored_entries(result)
+            outputs.append(output)
+            value = self._values.assign(result, output, memory)
+            # An activation in place leaves what the other views depend on as it was.
+            if shared and is_written and (is_constant or any(tensor is not shared.tensor for tensor in inputs)):
+                value.note_write(_layout(result))
+        if said.op is not None and outputs:
+            self.add(operator, said.op, operands, outputs, view_of)
+            for given, operand in zip(said.operands, operands) if self._keeps_constants else ():
+                if operand and operand.is_constant and isinstance(given, torch.Tensor):
+                    self.constants.setdefault(operand, given.clone())
+
+    def _viewed(self, result: torch.Tensor, said: Translation) -> Value | None:
+        data = said.operands[0] if said.operands else None
+        return self._values.of(data) if isinstance(data, torch.Tensor) and shares_memory(result, data) else None
+
+    def add(
+        self,
+        operator: str,
+        op: Op,
+        operands: Sequence[Tensor | None],
+        outputs: Sequence[Tensor],
+        view_of: Tensor | None = None,
+    ) -> None:
+        """Work on constants alone is no layer, unless it may hold products."""
+        if not outputs[0].is_constant or op.multiplies or not op.is_counted:
+            scope = self._scopes.stack[-1]
+            scope.nodes += 1
+            self._calls.append(scope)
+            self.builder.add_seen(op, operands, outputs, Origin(scope.path, operator), view_of)
+
+    def current(self, tensor: torch.Tensor) -> Value:
+        """Its value, after whatever has been written to its memory through other views."""
+        value = self._values.of(tensor)
+        if value.seen_writes == len(value.memory):
+            return value
+        unseen = value.memory[value.seen_writes :]
+        if unseen[-1].layout == _layout(tensor):
+            return self._values.assign(tensor, unseen[-1].tensor, value.memory)
+        inputs = (value.tensor, *(write.tensor for write in unseen))
+        shape, dtype = value.tensor.shape, value.tensor.dtype
+        if all(each.is_constant for each in inputs):
+            updated = Tensor.constant(shape, dtype, inputs)
+            updated.is_masked = True  # as after `weight.data[:, :, 2:] = 0`
+        else:
+            updated = Tensor(shape, dtype)
+        self.add("assign", _ASSIGN, inputs, (updated,), None if value.tensor.is_constant else value.tensor)
+        return self._values.assign(tensor, updated, value.memory)
+
+
+def _is_masking(op: Op, inputs: Sequence[Tensor]) -> bool:
+    """A weight times a buffer that varies over the kernel, as in PixelCNN or after pruning."""
+    if op.kind in ("tril", "triu"):
+        return True
+    masks = (tensor for tensor in inputs if not tensor.parameters and max(tensor.shape[-2:], default=1) > 1)
+    return op.kind in _MASKING and any(masks)
+
+
+def _layout(tensor: torch.Tensor) -> tuple[object, ...]:
+    return (tensor.shape, tensor.stride(), tensor.storage_offset()) if tensor.layout is torch.strided else ()

@@ -1,0 +1,1 @@
+"""How a page is written, with one module for each format."""

@@ -1,0 +1,30 @@
+"""The page of `list`."""
+
+from convcost.commands.listing import Listing
+from convcost.numbers import formatting
+from convcost.readers.spec.values import show
+from convcost.render.page import Column, Note, Page, Row, Table, View
+from convcost.render.pages import notation
+
+
+def page(listing: Listing, view: View) -> Page:
+    specs = [
+        Row(
+            [
+                report.model,
+                formatting.short(report.params),
+                formatting.short(report.macs),
+                notation.field_cell(report.field),
+                " ".join(f"{k}={show(v).replace(' ', '')}" for k, v in report.graph.variables.items()),
+            ]
+        )
+        for report in listing.models
+    ]
+    devices = [Row([device.name, device.holds_for()]) for device in listing.devices]
+    titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]
+    return [
+        Table([*titles, Column("variables", "left", wraps=True)], specs),
+        Table([Column("device", "left"), Column("holds for", "left", wraps=True)], devices),
+        Note(notation.field_legend([report.field for report in listing.models]), "dim"),
+        Note("Try: convcost count resnet50 --set width=32 --device rtx4090", "dim"),
+    ]

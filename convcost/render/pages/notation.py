@@ -1,0 +1,124 @@
+"""How the pages write shapes, fields and figures."""
+
+from collections.abc import Callable
+from typing import Any
+
+from convcost.analysis.figures import Certainty
+from convcost.analysis.metrics import BY_KEY
+from convcost.analysis.receptive_field import ReceptiveField
+from convcost.commands.count import Report
+from convcost.graph import Graph, Port
+from convcost.numbers import formatting
+from convcost.numbers.exact import Number, Shape, is_plain, surely
+from convcost.render.page import Cell
+
+MARKS = dict.fromkeys(Certainty, "") | {Certainty.AT_LEAST: "≥", Certainty.AT_MOST: "≤", Certainty.UNKNOWN: "~"}
+IN_WORDS = dict.fromkeys(Certainty, "") | {
+    Certainty.AT_LEAST: "at least ",
+    Certainty.AT_MOST: "at most ",
+    Certainty.UNKNOWN: "perhaps ",
+}
+
+
+def shape(sizes: Shape, graph: Graph) -> str:
+    """Without the batch, where that comes first."""
+    has_batch = len(sizes) > 1 and surely(sizes[0] == graph.batch)
+    return formatting.shape(sizes[has_batch:]) if sizes else ""
+
+
+def ports(ports: tuple[Port, ...], graph: Graph) -> str:
+    return formatting.listed((shape(port.tensor.shape, graph) or "scalar" for port in ports), 4)
+
+
+def batch(graph: Graph) -> str:
+    return f"batch {formatting.exact(graph.batch)}"
+
+
+def _per_axis(values: Shape) -> str:
+    is_square = all(surely(value == values[0]) for value in values)
+    rounded = [
+        value if not is_plain(value) or value == int(value) else float(f"{float(value):.3g}") for value in values
+    ]
+    return formatting.shape(rounded[:1] if is_square else rounded)
+
+
+def field_cell(field: ReceptiveField) -> Cell:
+    """212, with a mark if it is a bound, exceeds the input or has global paths beside it."""
+    if field.lost and field.certainty is Certainty.UNKNOWN:
+        return Cell("?", "dim")
+    if field.size is None:
+        return Cell(f"{MARKS[field.certainty]}global" if field.global_through else "", "dim")
+    after = ("*" if field.exceeds_input else "") + ("+" if field.global_through else "")
+    return Cell(MARKS[field.certainty] + _per_axis(field.size) + after)
+
+
+def stride(field: ReceptiveField) -> str:
+    return _per_axis(field.stride) if field.stride else ""
+
+
+def field_legend(fields: list[ReceptiveField]) -> str:
+    local = [field for field in fields if field.size is not None]
+    marks = {
+        "* exceeds the input": any(field.exceeds_input for field in local),
+        "+ also global": any(field.global_through for field in local),
+        "≤ an upper bound": any(field.certainty is Certainty.AT_MOST for field in fields),
+        "≥ a lower bound": any(field.certainty is Certainty.AT_LEAST for field in fields),
+        "? unknown": any(field.certainty is Certainty.UNKNOWN for field in fields),
+    }
+    shown = ", ".join(mark for mark, is_used in marks.items() if is_used)
+    return f"Field: {shown}." if shown else ""
+
+
+def field_sentence(field: ReceptiveField) -> str:
+    through = f"global through {field.global_through}" if field.global_through else ""
+    if field.certainty is Certainty.UNKNOWN:
+        return f"{through}, and otherwise unknown" if through else "unknown"
+    if field.size is None:
+        return through or "none: no spatial axes"
+    local = f"{IN_WORDS[field.certainty]}{formatting.shape(field.size)} at stride {stride(field)}"
+    return f"{local}, {through}" if through else local
+
+
+def amount(value: Number) -> str:
+    """Exact digits, with the short form where it helps."""
+    if is_plain(value) and value >= 10**4:
+        return f"{formatting.exact(value)} ({formatting.short(value)})"
+    return formatting.exact(value)
+
+
+def memory(value: Number) -> str:
+    exact = f"{formatting.exact(value)} bytes"
+    return f"{formatting.byte_size(value)} ({exact})" if is_plain(value) and value >= 1024 else exact
+
+
+def short(value: Number) -> str:
+    return "" if surely(value == 0) else formatting.short(value)
+
+
+def marked(report: Report, key: str, write: Callable[[Any], str] | None = None) -> str:
+    """One of its totals for a table, as in ≥1.81G."""
+    figure = report.figures[key]
+    return MARKS[figure.certainty] + (write or BY_KEY[key].unit.short)(figure.value)
+
+
+def worded(report: Report, key: str, write: Callable[[Any], str] | None = None) -> str:
+    """One of its totals for a sentence, as in "at least 1.81G"."""
+    figure = report.figures[key]
+    return IN_WORDS[figure.certainty] + (write or BY_KEY[key].unit.short)(figure.value)
+
+
+def caveats(report: Report) -> list[str]:
+    notes = []
+    if not report.complete:
+        notes.append(
+            f"Not counted, for want of a rule: {formatting.listed(report.uncounted)}. The MACs are a lower bound."
+        )
+    if report.graph.data_dependent:
+        notes.append("The cost depends on the data. These figures are for one input, seeded unless you gave it.")
+    return notes
+
+
+def field_values(field: ReceptiveField) -> list[object]:
+    """Size, stride, global and exact, for a spreadsheet."""
+    sizes = [formatting.shape(values) if values else "" for values in (field.size, field.stride)]
+    return [*sizes, bool(field.global_through), field.exact]

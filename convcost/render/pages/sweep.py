@@ -1,0 +1,125 @@
+"""The page of `sweep`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy
+
+from convcost.analysis.figures import Certainty
+from convcost.analysis.metrics import BY_KEY
+from convcost.commands.sweep.run import Sweep
+from convcost.numbers import formatting
+from convcost.readers.spec.values import show
+from convcost.render.page import CONVENTION, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
+from convcost.render.pages import notation
+
+SCREENFUL = 20
+_MOST_REASONS = 3
+
+
+def settings(sweep: Sweep, design: int) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in sweep.grid.variables(design).items())
+
+
+def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
+    limits = ", ".join(limit.describe() for limit in sweep.limits)
+    detail = f"{len(sweep.fitting):,} of {sweep.grid.size:,} designs {f'fit {limits}' if limits else 'are valid'}"
+    parts: Page = [Heading(sweep.model, detail)]
+    if sweep.passed:
+        shown = sweep.kept[: SCREENFUL if view.nested else most]
+        parts.append(design_table(sweep, shown))
+        if hidden := len(sweep.kept) - len(shown):
+            advice = "" if sweep.objective else ", or pick one with --maximize"
+            parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv{advice}."))
+    parts += remarks(sweep)
+    if report := sweep.example:
+        parts += [Note(text, "warn") for text in notation.caveats(report)]
+        legend = notation.field_legend([report.field._replace(input_size=())])
+        parts.append(Note(f"{CONVENTION} Memory is in {report.dtype}. {legend}".strip(), "dim"))
+    return parts
+
+
+def remarks(sweep: Sweep) -> list[Note | Command]:
+    parts: list[Note | Command] = []
+    if sweep.pareto and sweep.passed:
+        goals = " and ".join(f"{'more' if goal.wants_more else 'less'} {goal.label}" for goal in sweep.pareto)
+        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}.".replace("less MACs", "fewer MACs")))
+    if sweep.objective and sweep.best is not None:
+        superlative = "largest" if sweep.objective.wants_more else "smallest"
+        parts.append(
+            Note(f"The best fit, by {superlative} {sweep.objective.label}: {settings(sweep, sweep.best)}.", "good")
+        )
+        parts.append(Command(sweep.count_command(sweep.best)))
+    if sweep.nearest_miss is not None and sweep.example:
+        actual = [(limit, limit.actual_in(sweep.example)) for limit in sweep.limits]
+        pairs = [
+            (limit.metric.label, *limit.metric.unit.pair(value, limit.value))
+            for limit, value in actual
+            if not limit.is_met_by(value)
+        ]
+        misses = " and ".join("{} {} against {}".format(*pair) for pair in pairs)
+        parts.append(
+            Note(f"Nothing fits. The nearest miss is {settings(sweep, sweep.nearest_miss)}, with {misses}.", "bad")
+        )
+        parts.append(Command(sweep.count_command(sweep.nearest_miss)))
+    if sweep.example and sweep.example.forecast:
+        parts.append(Note(f"Latency is {sweep.example.forecast.conditions()}.", "dim"))
+    return [*_rejections(sweep), *parts]
+
+
+def _rejections(sweep: Sweep) -> Iterator[Note]:
+    rejections = sorted(sweep.figures.rejections.values(), key=lambda each: -each.designs)
+    for reason, example, count in rejections[:_MOST_REASONS]:
+        subject = "One design is invalid," if count == 1 else f"{count:,} designs are invalid, such as"
+        yield Note(f"{subject} {settings(sweep, example)}: {reason}", "warn")
+    if others := rejections[_MOST_REASONS:]:
+        yield Note(
+            f"{sum(each.designs for each in others):,} more are invalid. --format json gives every reason.", "warn"
+        )
+
+
+def _field(record: dict[str, Any]) -> str:
+    sizes, certainty = record["totals"]["receptive_field"], Certainty(record["certainty"]["receptive_field"])
+    is_global = record["totals"]["receptive_field_global"]
+    if certainty is Certainty.UNKNOWN:
+        return "?"
+    if sizes is None:
+        return "global" if is_global else ""
+    size = formatting.shape(sizes[:1] if len(set(sizes)) == 1 else sizes)
+    return notation.MARKS[certainty] + size + ("+" if is_global else "")
+
+
+def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
+    """With a column for the usual figures, and for any other that is limited."""
+    keys = ["params", "macs", "receptive_field", "peak_memory_bytes", "latency_ms"]
+    keys += [limit.metric.key for limit in sweep.limits]
+    keys = [key for key in dict.fromkeys(keys) if key in sweep.figures.certainties[0]]
+
+    def cell(record: dict[str, Any], key: str) -> str:
+        if key == "receptive_field":
+            return _field(record)
+        return notation.MARKS[record["certainty"][key]] + BY_KEY[key].unit.short(record["totals"][key])
+
+    rows = []
+    for design, record in zip(designs, sweep.records(designs)):
+        cells = [formatting.plain(value) if type(value) is float else show(value) for value in record["vars"].values()]
+        rows.append(Row(cells + [cell(record, key) for key in keys], tone="strong" if design == sweep.best else ""))
+    short_titles = {"params": "params", "receptive_field": "field"}
+    titles = [*(axis.name for axis in sweep.grid.axes), *(short_titles.get(key, BY_KEY[key].label) for key in keys)]
+    return Table(list(map(Column, titles)), rows)
+
+
+def sheet(sweep: Sweep, view: View) -> Sheet:
+    is_complete = not len(sweep.kept) or sweep.figures.arrays["complete"][sweep.kept].all()
+
+    def columns(designs: numpy.ndarray) -> list[tuple[str, list[Any]]]:
+        totals = sweep.total_columns(designs)
+        totals["receptive_field"] = ["x".join(map(str, sizes or ())) for sizes in totals["receptive_field"]]
+        if not is_complete:
+            totals["complete"] = sweep.figures.arrays["complete"][designs].tolist()
+        return [*sweep.variable_columns(designs).items(), *totals.items()]
+
+    # In batches, so that a million rows are never Python objects all at once.
+    batches = numpy.array_split(sweep.kept, len(sweep.kept) // 10_000 + 1)
+    rows = (row for batch in batches for row in zip(*(values for _, values in columns(batch))))
+    return Sheet([title for title, _ in columns(sweep.kept[:0])], rows)

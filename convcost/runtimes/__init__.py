@@ -1,0 +1,1 @@
+"""What a graph costs in time on a real runtime: device profiles, and a module for each runtime."""

@@ -1,0 +1,163 @@
+"""Device profiles: fitted prices for each term of work, or a roofline."""
+
+import json
+from math import isfinite
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from convcost.errors import ConvcostError, suggestion
+from convcost.files import locate, read_text
+from convcost.numbers import formatting
+from convcost.numbers.units import BYTE_UNITS, COUNT_UNITS, TIME_UNITS, read_amount
+from convcost.runtimes.eager.work import TERMS
+
+VERSION = 1
+BYTES_PER_ELEMENT = {"float32": 4, "mixed": 2, "float16": 2, "bfloat16": 2, "int8": 1}
+_FOLDER = Path(__file__).parent / "devices"
+_SHARED_KEYS = ("schema", "name", "hardware", "precision", "source")
+_FITTED_KEYS = ("runtime", "batch", "error", "nanoseconds")
+_ROOFLINE_KEYS = ("macs_per_second", "bytes_per_second", "overhead_per_layer")
+
+
+class Roofline(NamedTuple):
+    macs_per_second: float
+    bytes_per_second: float
+    overhead_ms: float
+
+
+class Accuracy(NamedTuple):
+    median: float  # relative error
+    within_10_percent: float
+    on: str
+
+
+class Profile(NamedTuple):
+    name: str
+    hardware: str
+    precision: str
+    source: str = ""
+    runtime: str = ""
+    batch: tuple[int, int, int] | None = None  # least, usual and most; None: any
+    error: Accuracy | None = None
+    nanoseconds: dict[str, dict[str, float]] | None = None  # by kind and term
+    roofline: Roofline | None = None
+
+    def batches(self) -> str:
+        if self.batch is None:
+            return "any batch"
+        least, _, most = self.batch
+        return f"batch {least} to {most}" if most > least else f"batch {least}"
+
+    def holds_for(self) -> str:
+        precision = "mixed precision" if self.precision == "mixed" else self.precision
+        if self.error is None:
+            return f"a roofline for any runtime, {precision}, any batch; the real time is longer"
+        return f"{self.runtime}, {precision}, {self.batches()}; typical error {max(1, round(100 * self.error.median))}%"
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "hardware": self.hardware,
+            "runtime": self.runtime or None,
+            "precision": self.precision,
+            "batch": self.batch and dict(zip(("least", "usual", "most"), self.batch)),
+            "error": self.error and self.error._asdict(),
+            "lower_bound": self.roofline is not None,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The file of a fitted profile."""
+        summary = {key: value for key, value in self.summary().items() if key != "lower_bound"}
+        prices = [{"kind": kind, **terms} for kind, terms in (self.nanoseconds or {}).items()]
+        return {"schema": VERSION, **summary, "source": self.source, "nanoseconds": prices}
+
+
+def builtin_devices() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.json"))
+
+
+def find_device(device: "str | PathLike[str]", folder: Path = Path()) -> Path:
+    folded = str(device).lower().replace("-", "").replace("_", "").replace(" ", "")
+    if folded in builtin_devices():
+        return _FOLDER / f"{folded}.json"
+    path = locate(device, folder)
+    if not path.suffix and not (len(folded) < 200 and path.is_file()):
+        advice = f"Use {' or '.join(builtin_devices())}, or a file from `convcost calibrate -o my-cpu.json`."
+        raise ConvcostError(f"Unknown device '{device}'. {advice}")
+    return path
+
+
+def load_profile(device: "str | PathLike[str]") -> Profile:
+    path = find_device(device)
+    try:
+        table = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise ConvcostError(f"The device profile {path} is not valid JSON: {error}.") from None
+    try:
+        return _parse(table, path.stem)
+    except ConvcostError as error:
+        raise ConvcostError(f"The device profile {path} {error}") from None
+
+
+def _parse(table: Any, name: str) -> Profile:
+    if not isinstance(table, dict):
+        raise ConvcostError("must be a JSON object.")
+    if (version := table.get("schema", VERSION)) != VERSION:
+        is_newer = type(version) is int and version > VERSION
+        advice = "Upgrade convcost." if is_newer else f'Write "schema": {VERSION}.'
+        raise ConvcostError(f"has format {version!r}, but this convcost reads up to {VERSION}. {advice}")
+    own_keys = _FITTED_KEYS if "nanoseconds" in table else _ROOFLINE_KEYS
+    for key in table.keys() - {*_SHARED_KEYS, *own_keys}:
+        advice = suggestion(key, (*own_keys, *_SHARED_KEYS), f"It takes {formatting.listed(own_keys)}.")
+        raise ConvcostError(f"has the unknown key '{key}'.{advice}")
+    precision = str(table.get("precision", "float32")).lower()
+    if precision not in BYTES_PER_ELEMENT:
+        raise ConvcostError(f"has the precision '{precision}'. Use {formatting.listed(BYTES_PER_ELEMENT)}.")
+    name = str(table.get("name", name))
+    profile = Profile(name, str(table.get("hardware", name)), precision, str(table.get("source", "")))
+    return _with_prices(profile, table) if "nanoseconds" in table else profile._replace(roofline=_roofline(table))
+
+
+def _roofline(table: dict[str, Any]) -> Roofline:
+    def amount(key: str, units: dict[str, Any], example: str, default: Any = None) -> float:
+        value = read_amount(str(table.get(key, default)).removesuffix("/s"), units)
+        if value is None or (value == 0 and default is None):
+            found = f"has {table[key]!r} for" if key in table else "lacks"
+            raise ConvcostError(f'{found} "{key}". Write a number and a unit, as in "{example}".')
+        return float(value)
+
+    overhead = table.get("overhead_per_layer") or "0us"
+    return Roofline(
+        amount("macs_per_second", COUNT_UNITS, "2T"),
+        amount("bytes_per_second", BYTE_UNITS, "25GB"),
+        0 if overhead == "0us" else amount("overhead_per_layer", TIME_UNITS, "5us", overhead),
+    )
+
+
+def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
+    try:
+        least, usual, most = (table["batch"][key] for key in ("least", "usual", "most"))
+        error = Accuracy(
+            float(table["error"]["median"]), float(table["error"]["within_10_percent"]), table["error"]["on"]
+        )
+        prices = {
+            str(row["kind"]): {term: float(price) for term, price in row.items() if term != "kind"}
+            for row in table["nanoseconds"]
+        }
+        numbers = [error.median, *(price for terms in prices.values() for price in terms.values())]
+        if not all(type(size) is int for size in (least, usual, most)) or not 1 <= least <= usual <= most:
+            raise ValueError("the batch range is not three whole numbers in order")
+        if not all(isfinite(number) and number >= 0 for number in numbers):
+            raise ValueError("a price is negative or not finite")
+        if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():
+            raise ValueError(f"there is no term '{unknown.pop()}'")
+        for kind in ("conv", "pointwise_conv", "depthwise"):
+            if not any(prices[kind].values()):
+                raise ValueError(f"{kind} costs nothing")
+        return profile._replace(
+            runtime=str(table["runtime"]), batch=(least, usual, most), error=error, nanoseconds=prices
+        )
+    except (KeyError, TypeError, ValueError, AttributeError) as cause:
+        reason = f"{cause} is missing" if isinstance(cause, KeyError) else cause
+        raise ConvcostError(f"is damaged: {reason}. Make it again with `convcost calibrate`.") from None

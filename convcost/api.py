@@ -10,15 +10,15 @@ from convcost.commands.count import Report, count, read_graph
 from convcost.commands.options import make_options, share_options
 from convcost.commands.result import Result
 from convcost.errors import ConvcostError, require_extra, suggestion
-from convcost.files import write_atomically
+from convcost.files import Kind, check_writable, locate, noting_reads, write_file
 from convcost.readers import find_model
-from convcost.render import Printer
+from convcost.render import FormatPrinter
 
 if TYPE_CHECKING:
     import torch
 
     from convcost.commands.calibrate.result import Calibration
-    from convcost.commands.check.run import Check
+    from convcost.commands.check.result import Check
     from convcost.commands.compare import Comparison
     from convcost.commands.listing import Listing
     from convcost.commands.measure.result import Measurement
@@ -34,11 +34,11 @@ Outcome = TypeVar("Outcome")
 
 CALIBRATION_SECONDS = 70  # with starting torch and fitting, under 90
 
-Result.printer = Printer()
+Result.printer = FormatPrinter()
 
 
 def _command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    """An option that the command cannot honour is bad input, like any other."""
+    """Refuses an option that the command cannot honour, and notes the files that it reads."""
     code = function.__code__
     known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
@@ -47,7 +47,11 @@ def _command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outc
         for name in options.keys() - known:
             advice = suggestion(name, known, f"It takes {', '.join(known)}.")
             raise ConvcostError(f"{function.__name__} has no option '{name}'.{advice}")
-        return function(*args, **options)
+        with noting_reads() as files:
+            result = function(*args, **options)
+        if isinstance(result, Result):
+            result.files_read = files
+        return result
 
     return checked
 
@@ -97,6 +101,7 @@ def compare(
     return Comparison([count(*each) for each in share_options(_at_least(2, models, "compare"), options)], depth)
 
 
+@_command
 def list_builtins() -> "Listing":
     """The built-in specs, counted, and the built-in devices."""
     from convcost.commands.listing import Listing
@@ -141,6 +146,7 @@ def check(
     *,
     config: File | None = None,
     update: bool = False,
+    against: str | None = None,
     inputs: Any = None,
     batch: int | None = None,
     variables: Variables = None,
@@ -157,12 +163,12 @@ def check(
 
     model_options = inputs, batch, variables, until, dtype, device
     if model is not None:
-        if config is not None or update:
-            raise ConvcostError("--config and --update work on a whole config. Leave out the MODEL.")
+        if config is not None or update or against is not None:
+            raise ConvcostError("--config, --update and --against work on a whole config. Leave out the MODEL.")
         return check_model(find_model(model), make_options(*model_options), parse_limits(limits))
     if limits or any(value not in (None, (), {}) for value in model_options):
         raise ConvcostError("Limits and model options need a MODEL. With a config, put them in the config.")
-    return check_config(None if config is None else Path(config), update)
+    return check_config(None if config is None else locate(config), update, against)
 
 
 def assert_within(
@@ -185,7 +191,9 @@ def assert_within(
     )
     if not result.passed:
         raise AssertionError(f"\n{result}")
-    return result.models[0].report
+    report = result.models[0].report
+    report.files_read = result.files_read
+    return report
 
 
 @_command
@@ -255,10 +263,12 @@ def calibrate(
     """Fit a device profile to this CPU, and write it to `path`."""
     _check_seconds(seconds)
     batch = make_options(batch=batch).request.batch or 1
+    if path is not None:
+        check_writable(Path(path), Kind.PROFILE)
     require_extra("torch", "calibrate", "torch", "scipy")
     from convcost.commands.calibrate.run import calibrate_cpu
 
     result = calibrate_cpu(Path(path or "this-cpu").stem, threads, batch, seconds, progress)
     if path is not None:
-        write_atomically(Path(path), result.render("json"))
+        write_file(Path(path), result.render("json"), Kind.PROFILE)
     return result

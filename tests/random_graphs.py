@@ -236,11 +236,16 @@ class Net:
         if self.do_conv(True, self.x.shape[1], factor) and self.do_upsample(factor) and self.do_crop(sizes):
             self.join(skip)
 
+    def ends_in_a_product(self):
+        for step in reversed(self.steps):
+            label, source, call = re.match(r"(\w+): (\w+) -> (\w+)", step).groups()
+            if call in ACTIVATIONS.keys() - {"identity"} or not torch.equal(self.real[label], self.real[source]):
+                return call == "mul"
+        return False
+
     def head(self):
         kind = self.random.choice(("avg", "max"))
-        # A product that is only averaged is a contraction, which torch does not count.
-        steps = [step for step in self.steps if not re.search("identity|dropout", step)]
-        if kind == "avg" and "-> mul(" in steps[-1]:
+        if kind == "avg" and self.ends_in_a_product():  # a contraction, which torch does not count
             self.macs += self.x.numel()
         self.add(f"global_{kind}pool", self.layer(f"Adaptive{kind.title()}Pool", 1), torch.clone)
         self.add("flatten", nn.Flatten(), torch.clone)

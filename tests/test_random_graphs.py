@@ -4,6 +4,7 @@ import re
 import pytest
 import torch
 from random_graphs import Net
+from torch_models import exported, figures, rebuilt
 
 import convcost
 from convcost.readers.spec.library import LIBRARY
@@ -24,18 +25,34 @@ def test_agrees_with_torch_and_gradients(seed, write):
     assert report.macs == net.macs
 
     field, measured = layers[net.last_local].field, net.field_by_gradient()
-    if measured and field.size and field.exact:
+    assert field.size
+    if measured is None:  # the gradient met a border, which fields ignore; the last test keeps that rare
+        return
+    if field.exact:
         assert field.size[net.long_axis] == measured
-    elif measured and field.size:
+    else:
         assert field.size[net.long_axis] >= measured
 
-    built = convcost.build("net.yaml").eval()
-    assert built(torch.rand(net.shape)).shape == net.x.shape
-    assert convcost.analyze(built, [net.shape]).macs == report.macs
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_reader_gives_one_answer(seed, write):
+    net = Net(seed)
+    expected = figures(convcost.analyze(write(net.spec()), batch=net.shape[0]))
+    built, x = convcost.build("net.yaml").eval(), torch.rand(net.shape)
+    traced = figures(convcost.analyze(built, [x]))
+    if not re.search("conv|pool|upsample|instancenorm|pixel_", net.spec()):  # nothing tells a tracer the axes
+        expected["field"] = None
+    assert traced == expected
+    with torch.no_grad():
+        torch.testing.assert_close(rebuilt(built, x)(x.clone()), built(x.clone()))
+    if "adaptive_avgpool" not in net.spec():  # torch exports it only for some sizes
+        assert figures(convcost.analyze(exported(built, x))) == expected
 
 
-def test_the_graphs_use_every_op_and_most_fields_are_exact(write):
+def test_the_graphs_use_every_op_and_most_fields_are_measured(write):
     nets = [Net(seed) for seed in range(120)]
     used = {word for net in nets for word in re.findall(r"-> (\w+)", net.spec())}
     assert used == set(LIBRARY)
     assert sum(convcost.analyze(write(net.spec())).field.exact for net in nets) > 90
+    assert sum(net.field_by_gradient() is not None for net in nets) > 100

@@ -102,11 +102,33 @@ def leaf_blocks(top: list[Block]) -> list[Block]:
     return [leaf for block in top for leaf in block.leaves()]
 
 
-def _fold_minor(blocks: list[Block]) -> list[Block]:
+def refolded(blocks: list[Block]) -> list[Block]:
+    """For lining two designs up. A norm joins the block before it, even if that has become a group in one of them."""
+    return _fold_minor(blocks, into_groups=True)
+
+
+def blamable_blocks(top: list[Block]) -> list[Block]:
+    """Each has the weights of one layer only, so that a change is never put down to the layer beside it."""
+    parts: list[Block] = []
+    for leaf in refolded(leaf_blocks(top)):
+        runs: list[list[Layer]] = [[]]
+        for layer in leaf.layers:
+            if _is_blamable(layer, leaf) and any(_is_blamable(earlier, leaf) for earlier in runs[-1]):
+                runs.append([])
+            runs[-1].append(layer)
+        parts += [_Row(leaf.name if any(each is leaf.main for each in run) else run[0].name, run) for run in runs]
+    return parts
+
+
+def _is_blamable(layer: Layer, leaf: Block) -> bool:
+    return bool(layer.new_parameters) or layer is leaf.main
+
+
+def _fold_minor(blocks: list[Block], into_groups: bool = False) -> list[Block]:
     runs: list[list[Block]] = []
     made: set[object] = set()
     for block in blocks:
-        if not (runs and _only_follows(block, made) and not runs[-1][0].children):
+        if not (runs and _only_follows(block, made) and (into_groups or not runs[-1][0].children)):
             runs.append([])
             made = set()
         runs[-1].append(block)

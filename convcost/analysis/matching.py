@@ -13,7 +13,7 @@ _MOST_CELLS = 250_000
 _NUMBERED = re.compile(r"(^|[._])\d+(?=$|\.)")
 
 
-class Identity(NamedTuple):
+class Fingerprint(NamedTuple):
     name: str
     op: str
     shape: Hashable
@@ -21,12 +21,12 @@ class Identity(NamedTuple):
     macs: Hashable
 
     @classmethod
-    def of(cls, block: Block) -> "Identity":
+    def of(cls, block: Block) -> "Fingerprint":
         shape = tuple(map(exported, block.last.output_shape))
         return cls(block.name, block.main.op, shape, exported(block.params), exported(block.macs))
 
 
-def match(old: Sequence[Identity], new: Sequence[Identity]) -> list[Pair]:
+def match(old: Sequence[Fingerprint], new: Sequence[Fingerprint]) -> list[Pair]:
     """Every block of both lists once, in reading order."""
     partner = _align(old, new)
     taken = set(partner.values())
@@ -51,7 +51,7 @@ def without_numbering(name: str) -> str:
     return _NUMBERED.sub("", name)
 
 
-def likeness(old: Identity, new: Identity) -> int:
+def likeness(old: Fingerprint, new: Fingerprint) -> int:
     """0 for unrelated blocks. A numbered name shifts when a layer is inserted, so it says less than equal costs."""
     same_op = old.op == new.op
     by_name = 0
@@ -70,7 +70,7 @@ def likeness(old: Identity, new: Identity) -> int:
     return by_name + 1 + by_shape + by_params
 
 
-def _align(old: Sequence[Identity], new: Sequence[Identity]) -> dict[int, int]:
+def _align(old: Sequence[Fingerprint], new: Sequence[Fingerprint]) -> dict[int, int]:
     """The old position for each matched new one."""
     # Long lists are trimmed by costs alone, which leaves only the edited stretch to align.
     skipped = 0 if len(old) * len(new) <= _MOST_CELLS else 1
@@ -85,7 +85,7 @@ def _align(old: Sequence[Identity], new: Sequence[Identity]) -> dict[int, int]:
     return partner
 
 
-def _best_alignment(old: Sequence[Identity], new: Sequence[Identity]) -> list[tuple[int, int]]:
+def _best_alignment(old: Sequence[Fingerprint], new: Sequence[Fingerprint]) -> list[tuple[int, int]]:
     """Needleman and Wunsch's alignment, with free gaps."""
     best = [[0] * (len(new) + 1) for _ in range(len(old) + 1)]
     for i in reversed(range(len(old))):

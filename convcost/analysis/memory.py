@@ -48,7 +48,7 @@ class _Walk:
         graph, owner_of = self.graph, self._owners.get
         last_use: dict[Tensor, int] = {}
         for step, node in enumerate(graph.nodes):
-            for tensor in (*node.outputs, *node.inputs):
+            for tensor in (node.output, *node.inputs):
                 last_use[owner_of(tensor, tensor)] = step
         last_use.update((owner_of(port.tensor, port.tensor), len(graph.nodes)) for port in graph.outputs)
 
@@ -56,20 +56,27 @@ class _Walk:
         live = sum(held.values())
         history = []
         for step, node in enumerate(graph.nodes):
+            before = live
             dying = [t for t in node.inputs if (owner := owner_of(t, t)) in held and last_use[owner] == step]
             for output in node.outputs:
-                if output in self._owners or output.is_constant:
+                # A further result that nothing reads, such as a max pool's indices, is never made.
+                if output in self._owners or output.is_constant or output not in last_use:
                     continue
                 if node.op.may_overwrite and output is node.output and (old := self._overwritten(output, dying)):
                     held[output] = held.pop(owner_of(old, old))
                 else:
                     held[output] = output.bytes
                     live += held[output]
-            scratch = node.op.scratch(node)
-            history.append(live + Tensor(scratch, node.output.dtype).bytes if scratch else live)
+            if scratch := node.op.scratch(node):
+                # Attention makes its scores, lets go of its queries and keys, and only then makes its result.
+                kept = {owner_of(t, t) for t in node.op.read_beside_scratch(node)}
+                freed = sum([held[owner] for owner in {owner_of(t, t) for t in dying} - kept])
+                history.append(largest([before, live - freed]) + Tensor(scratch, node.output.dtype).bytes)
+            else:
+                history.append(live)
             for tensor in (*dying, *node.outputs):
                 owner = owner_of(tensor, tensor)
-                if last_use[owner] == step and owner in held:
+                if owner in held and last_use[owner] == step:
                     live -= held.pop(owner)
         return history
 

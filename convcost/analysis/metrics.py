@@ -47,7 +47,15 @@ METRICS = (
     Metric("receptive_field", "receptive field", units.SIZES, Costs.field_figure),
     Metric("receptive_field_global", "global field", units.FLAG, _whether_global),
     Metric("receptive_field_exact", "exact field", units.FLAG, lambda c: Figure(c.field.exact)),
-    Metric("weight_bytes", "weight memory", units.BYTES, lambda c: Figure(c.weight_bytes), "weight_memory", "params"),
+    Metric(
+        "weight_bytes",
+        "weight memory",
+        units.BYTES,
+        lambda c: Figure(c.weight_bytes),
+        "weight_memory",
+        "params",
+        may_not_grow=True,
+    ),
     Metric(
         "peak_memory_bytes", "peak memory", units.BYTES, Costs.peak_figure, "peak_memory", "memory", may_not_grow=True
     ),

@@ -36,6 +36,9 @@ class _Commands(click.Group):
         except ConvcostError as error:
             sys.stderr.write("Error: " + "\n".join(map(printable, str(error).split("\n"))) + "\n")
             ctx.exit(2)
+        except OSError as error:  # such as a name that is too long
+            sys.stderr.write(f"Error: {printable(str(error))}\n")
+            ctx.exit(2)
         except KeyboardInterrupt:
             sys.stderr.write("Interrupted.\n")
             ctx.exit(130)

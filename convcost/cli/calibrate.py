@@ -4,7 +4,7 @@ import click
 
 from convcost import api
 from convcost.cli import options
-from convcost.cli.output import Output, check_writable, models_kept_quiet, note, progress_bar
+from convcost.cli.output import Output, models_kept_quiet, note, progress_bar
 
 
 @click.command("calibrate")
@@ -25,8 +25,8 @@ def command(output: str, format: str | None, **given: Any) -> None:
       convcost calibrate -o my-cpu.json --threads 1
       convcost count resnet50 --device my-cpu.json
     """
-    check_writable(output)
+    destination = Output("calibrate", format)
     with models_kept_quiet(), progress_bar("Timing layers") as progress:
         result = api.calibrate(output, progress=progress, **given)
     note(f"Wrote {output}")
-    Output("calibrate", format).show(result)
+    destination.show(result)

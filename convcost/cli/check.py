@@ -10,6 +10,7 @@ from convcost.cli.output import Output, models_kept_quiet
 @click.command("check")
 @options.model(required=False)
 @click.option("--update", is_flag=True, help="Accept today's figures as the baseline.")
+@click.option("--against", metavar="GIT_REF", help="Also show what changed since that commit's baseline.")
 @click.option(
     "--config", type=click.Path(), metavar="FILE", help="Default: convcost.toml or pyproject.toml, here or above."
 )
@@ -25,9 +26,9 @@ def command(model: str | None, format: str | None, output: str | None, **given: 
     Examples:
       convcost check mobilenet_v2 --limit macs=350M --limit params=4M
       convcost check --update
-      convcost check --format markdown >> "$GITHUB_STEP_SUMMARY"
+      convcost check --against origin/main --format markdown >> "$GITHUB_STEP_SUMMARY"
     """
-    destination = Output("check", format, output, (model, given["config"], "convcost-baseline.json"))
+    destination = Output("check", format, output)
     with models_kept_quiet():
         result = api.check(model, **given)
     destination.show(result)

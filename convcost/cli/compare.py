@@ -27,7 +27,7 @@ def command(
       convcost compare conv5x5 two-3x3 --symbolic C
       convcost compare resnet50 resnet50@width=32 --format markdown
     """
-    destination = Output("compare", format, output, (*models, given["device"]))
+    destination = Output("compare", format, output)
     with models_kept_quiet():
         comparison = api.compare(*models, depth=depth, **given)
     destination.show(comparison, depth, explain)

@@ -26,7 +26,7 @@ def command(model: str, depth: int | None, explain: bool, format: str | None, ou
       convcost count resnet50 --symbolic width
       convcost count mobilenet_v2@width=0.5 --dtype int8 --format json
     """
-    destination = Output("count", format, output, (model, given["device"]))
+    destination = Output("count", format, output)
     with models_kept_quiet():
         report = api.analyze(model, **given)
     destination.show(report, depth, explain)

@@ -27,7 +27,7 @@ def command(models: tuple[str, ...], format: str | None, output: str | None, **g
       convcost measure vgg16 googlenet --threads 1
       convcost measure torchvision:resnet50 --batch 8 --format json
     """
-    destination = Output("measure", format, output, models)
+    destination = Output("measure", format, output)
     with models_kept_quiet(), progress_bar("Measuring") as progress:
         result = api.measure(*models, progress=progress, **given)
     destination.show(result)

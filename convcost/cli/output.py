@@ -10,6 +10,7 @@ from pathlib import Path
 
 from convcost.commands.result import Result
 from convcost.errors import ConvcostError
+from convcost.files import check_writable
 from convcost.numbers.formatting import printable
 from convcost.render import View, choose_format, render, save
 
@@ -19,13 +20,13 @@ _NARROWEST = 40
 class Output:
     """Where a result goes. It is settled before the work starts, so that a bad name fails at once."""
 
-    def __init__(
-        self, page: str, format: str | None, path: str | None = None, reads: tuple[str | None, ...] = ()
-    ) -> None:
+    def __init__(self, command: str, format: str | None, path: str | None = None) -> None:
         self.path = None if path == "-" else path
-        self.format = choose_format(page, format, self.path)
         if self.path is not None:
-            check_writable(self.path, reads)
+            check_writable(Path(self.path))
+        elif sys.stdout is None:
+            raise ConvcostError("Cannot write the result: standard output is closed.")
+        self.format = choose_format(command, format, self.path)
 
     def show(self, result: Result, depth: int | None = None, explain: bool = False) -> None:
         sys.set_int_max_str_digits(0)  # counts have no limit
@@ -38,17 +39,6 @@ class Output:
             _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
         if not result.passed:
             sys.exit(1)
-
-
-def check_writable(path: str, reads: tuple[str | None, ...] = ()) -> None:
-    target = Path(path)
-    if not os.path.isdir(target.parent) or os.path.isdir(target):
-        cause = "it is a folder" if os.path.isdir(target) else f"there is no folder {target.parent}"
-        raise ConvcostError(f"Cannot write {path}: {cause}.")
-    for read in filter(None, reads):
-        for source in (read, read.partition("@")[0], read.partition("@")[0].rpartition(":")[0]):
-            if os.path.isfile(source) and os.path.isfile(target) and target.samefile(source):
-                raise ConvcostError(f"Cannot write {path}: it is an input of this command.")
 
 
 def note(text: str) -> None:
@@ -65,10 +55,10 @@ def _write(text: str, is_for_screen: bool) -> None:
     try:
         sys.stdout.buffer.write(text.encode(sys.stdout.encoding if is_for_screen else "utf-8", "replace"))
         sys.stdout.buffer.flush()
-    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        raise ConvcostError(f"Cannot write the result: {error.strerror}.") from None
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain again as it exits
+        if not isinstance(error, BrokenPipeError):  # as under `| head`
+            raise ConvcostError(f"Cannot write the result: {error.strerror}.") from None
 
 
 @contextmanager

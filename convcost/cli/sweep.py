@@ -30,7 +30,7 @@ def command(model: str, format: str | None, output: str | None, **given: Any) ->
       convcost sweep resnet18 --vary size=96:320:32 --pareto size,macs
       convcost sweep resnet50 --vary width=8:64:8 -o designs.csv
     """
-    destination = Output("sweep", format, output, (model, given["device"]))
+    destination = Output("sweep", format, output)
     with models_kept_quiet(), progress_bar("Counting designs") as progress:
         result = api.sweep(model, progress=progress, **given)
     if destination.format == "csv" or destination.path:

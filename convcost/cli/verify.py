@@ -25,7 +25,7 @@ def command(models: tuple[str, ...], every_builtin: bool, format: str | None, ou
       convcost verify torchvision:vit_b_16
       convcost verify --all
     """
-    destination = Output("verify", format, output, models)
+    destination = Output("verify", format, output)
     with models_kept_quiet(), progress_bar("Verifying") as progress:
         result = api.verify(*models, *(builtin_names() if every_builtin else ()), progress=progress, **given)
     destination.show(result)

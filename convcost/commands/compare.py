@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from convcost.analysis.blocks import Block, at_depth, main_blocks
-from convcost.analysis.matching import Identity, match
+from convcost.analysis.blocks import Block, at_depth, main_blocks, refolded
+from convcost.analysis.matching import Fingerprint, match
 from convcost.commands.count import Report
 from convcost.commands.result import SCHEMA, Result
 from convcost.graph import UniqueNames
 from convcost.numbers.exact import Number, divide, exported, surely
 
 
-class Row(NamedTuple):
+class MatchedRow(NamedTuple):
     name: str
     blocks: list[Block | None]  # one per model
 
@@ -40,22 +40,22 @@ class Comparison(Result):
         return [f"{report.model}: {warning}" for report in self.models for warning in report.warnings]
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[MatchedRow]:
         return self._line_up(self.depth)
 
-    def rows_at(self, depth: int | None) -> list[Row]:
+    def rows_at(self, depth: int | None) -> list[MatchedRow]:
         """The rows for a view, which may ask for a depth of its own."""
         return self.rows if depth in (None, self.depth) else self._line_up(depth)
 
-    def _line_up(self, depth: int | None) -> list[Row]:
+    def _line_up(self, depth: int | None) -> list[MatchedRow]:
         """The blocks that line up, with those between them. Empty if the models have none in common."""
         first, *others = [
-            at_depth(report.layers, depth) if depth else main_blocks(report.blocks) for report in self.models
+            at_depth(report.layers, depth) if depth else refolded(main_blocks(report.blocks)) for report in self.models
         ]
-        rows = [Row(block.name, [block]) for block in first]
+        rows = [MatchedRow(block.name, [block]) for block in first]
         for blocks in others:
-            known = [Identity.of(next(block for block in row.blocks if block)) for row in rows]
-            identities = [Identity.of(block) for block in blocks]
+            known = [Fingerprint.of(next(block for block in row.blocks if block)) for row in rows]
+            identities = [Fingerprint.of(block) for block in blocks]
             pairs = match(known, identities)
             if not _are_related(
                 [(known[i], identities[j]) for i, j in pairs if i is not None and j is not None], pairs
@@ -63,7 +63,7 @@ class Comparison(Result):
                 return []
             absent: list[Block | None] = [None] * len(rows[0].blocks)
             rows = [
-                Row(
+                MatchedRow(
                     blocks[j].name if i is None else rows[i].name,  # type: ignore[index]
                     [*(absent if i is None else rows[i].blocks), None if j is None else blocks[j]],
                 )
@@ -86,7 +86,7 @@ class Comparison(Result):
         }
 
 
-def _are_related(matched: list[tuple[Identity, Identity]], pairs: Sequence[object]) -> bool:
+def _are_related(matched: list[tuple[Fingerprint, Fingerprint]], pairs: Sequence[object]) -> bool:
     """Whether enough blocks share a name or their costs. Any two networks have a `head` and some pool."""
     alike = sum(a.name == b.name or (a[1:] == b[1:] and a.macs != 0) for a, b in matched)
     return alike > 0 and 3 * alike >= len(pairs)

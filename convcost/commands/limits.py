@@ -18,9 +18,11 @@ _DOUBTS = {
 
 
 class UnknownFigure(ConvcostError):
-    def __init__(self, message: str, metric: Metric) -> None:
-        super().__init__(message)
-        self.metric = metric
+    """A limit is on a figure that cannot be judged."""
+
+
+class MissingDevice(ConvcostError):
+    pass
 
 
 class Limit(NamedTuple):
@@ -44,12 +46,16 @@ class Limit(NamedTuple):
         """The figure that it is held against. One that cannot be judged never passes, so it is an error."""
         figure = report.figures.get(self.metric.key)
         if figure is None:
-            reason = "it needs a device. Give --device, or `device` in the config"
+            raise MissingDevice(
+                f"A limit on {self.metric.label} needs a device. Give --device, or `device` in the config."
+            )
+        if not figure.is_for_this_run:
+            reason = f"{' and '.join(figure.reasons)}. Give a --batch in that range, and a limit for the whole batch"
         elif not self.can_judge(figure):
             reason = f"{_DOUBTS[figure.certainty]}, since {' and '.join(figure.reasons)}"
         else:
             return figure.value
-        raise UnknownFigure(f"{report.model}: cannot check the limit on {self.metric.label}: {reason}.", self.metric)
+        raise UnknownFigure(f"{report.model}: cannot check the limit on {self.metric.label}: {reason}.")
 
 
 def parse_limits(given: Mapping[str, Any] | None) -> list[Limit]:

@@ -1,7 +1,10 @@
 """What every command's result can do."""
 
+from collections.abc import Collection
 from os import PathLike
 from typing import Any, ClassVar, Protocol
+
+from convcost.files import FileId, Kind
 
 SCHEMA = 1
 
@@ -17,6 +20,9 @@ class Result:
 
     command: ClassVar[str]  # the one that gives it
     printer: ClassVar[Printer]  # set by `api`, since results know nothing of pages and formats
+
+    files_read: Collection[FileId] = ()  # by the command, which may therefore not write over them
+    kind: ClassVar[Kind] = Kind.RESULT  # of a file that holds its JSON
 
     @property
     def passed(self) -> bool:

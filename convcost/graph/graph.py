@@ -30,6 +30,7 @@ class Graph(NamedTuple):
     input_is_guessed: bool = False
     has_unknown_sizes: bool = False  # some tensors stand as scalars, so memory is a lower bound
     data_dependent: bool = False  # other input values may cost more or less
+    asks_about_its_run: bool = False  # its code reads a value, or asks which device it is on
 
 
 def needed_for(nodes: Sequence[Node], results: Iterable[Tensor]) -> tuple[Node, ...]:

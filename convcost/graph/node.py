@@ -66,6 +66,10 @@ class Op:
         """The shape of a tensor that it holds only while it runs."""
         return None
 
+    def read_beside_scratch(self, node: "Node") -> Sequence[Tensor]:
+        """The operands that it still needs once it has that tensor, to make its result."""
+        return node.inputs
+
     def family(self, node: "Node") -> str:
         """What a sentence calls a layer that multiplies, such as "depthwise convolution"."""
         return "other layer"

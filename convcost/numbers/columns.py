@@ -42,31 +42,33 @@ def integer_array(values: Sequence[int]) -> numpy.ndarray:
     return numpy.array(values, numpy.int64 if max(map(abs, values)) < _FITS_INT64 else object)
 
 
-def _column(value: Number) -> "Column":
-    if isinstance(value, Column):
+def _column(value: Number) -> "DesignColumn":
+    if isinstance(value, DesignColumn):
         return value
-    return Column(value.numerator, value.denominator, value.numerator, value.numerator, 0)
+    return DesignColumn(value.numerator, value.denominator, value.numerator, value.numerator, 0)
 
 
-def _exactly(function: Callable[[Any, Any], Any], a: "Column", b: "Column", low: int, high: int, over: int) -> "Column":
+def _exactly(
+    function: Callable[[Any, Any], Any], a: "DesignColumn", b: "DesignColumn", low: int, high: int, over: int
+) -> "DesignColumn":
     """`function` of the numerators, whose result lies from `low` to `high`."""
     left, right = a.tops, b.tops
     if max(-low, high, -a.low, a.high, -b.low, b.high) < _FITS_INT64:
-        return Column(function(left, right), over, low, high, a.sources | b.sources)
+        return DesignColumn(function(left, right), over, low, high, a.sources | b.sources)
     tops = function(*(side.astype(object) if isinstance(side, numpy.ndarray) else side for side in (left, right)))
     if not isinstance(tops, numpy.ndarray):
-        return Column(tops, over, tops, tops, 0)
-    return Column.of(tops, over, a.sources | b.sources)
+        return DesignColumn(tops, over, tops, tops, 0)
+    return DesignColumn.of(tops, over, a.sources | b.sources)
 
 
-def _scaled(a: "Column", factor: int) -> "Column":
+def _scaled(a: "DesignColumn", factor: int) -> "DesignColumn":
     """The same values, over a denominator `factor` times as large."""
     if factor == 1:
         return a
     return _exactly(operator.mul, a, _column(factor), a.low * factor, a.high * factor, a.over * factor)
 
 
-def _aligned(first: Number, second: Number) -> "tuple[Column, Column]":
+def _aligned(first: Number, second: Number) -> "tuple[DesignColumn, DesignColumn]":
     a, b = _column(first), _column(second)
     if a.over == b.over:
         return a, b
@@ -97,7 +99,7 @@ def _multiply(first: Number, second: Number) -> Number:
 def _floor_divide(first: Number, second: Number) -> Number:
     a, b = _aligned(first, second)
     if b.low == b.high == 1:
-        return Column(a.tops, 1, a.low, a.high, a.sources) if isinstance(first, Column) else a.tops
+        return DesignColumn(a.tops, 1, a.low, a.high, a.sources) if isinstance(first, DesignColumn) else a.tops
     if b.low <= 0:
         largest = max(-a.low, a.high)
         return _exactly(operator.floordiv, a, b, -largest, largest, 1)
@@ -110,7 +112,7 @@ def _remainder(first: Number, second: Number) -> Number:
 
 
 def _divide(first: Number, second: Number) -> Number:
-    if isinstance(second, Column):
+    if isinstance(second, DesignColumn):
         quotient = _floor_divide(first, second)
         if quotient * second == first:
             return quotient
@@ -119,12 +121,12 @@ def _divide(first: Number, second: Number) -> Number:
     common = gcd(quotient.over, int(numpy.gcd.reduce(quotient.tops))) if quotient.over > 1 else 1
     if common == 1:
         return quotient
-    return Column.of(quotient.tops // common, quotient.over // common, quotient.sources)
+    return DesignColumn.of(quotient.tops // common, quotient.over // common, quotient.sources)
 
 
-def _comparison(function: Callable[[Any, Any], Any]) -> Callable[["Column", Number], Any]:
-    def compare(self: "Column", other: Number) -> Any:
-        if not isinstance(other, int | Fraction | Column):
+def _comparison(function: Callable[[Any, Any], Any]) -> Callable[["DesignColumn", Number], Any]:
+    def compare(self: "DesignColumn", other: Number) -> Any:
+        if not isinstance(other, int | Fraction | DesignColumn):
             return NotImplemented
         a, b = _aligned(self, other)
         if a.high < b.low or a.low > b.high or a is b:
@@ -142,7 +144,7 @@ def _swapped(function: Callable[[Number, Number], Number]) -> Callable[[Number, 
     return lambda self, other: function(other, self)
 
 
-class Column(Lifted):
+class DesignColumn(Lifted):
     """The values `tops / over`. `low` and `high` bound `tops`; `sources` has a bit for each variable behind it."""
 
     __slots__ = ("high", "low", "over", "sources", "tops")
@@ -155,7 +157,7 @@ class Column(Lifted):
         self.sources = sources
 
     @classmethod
-    def of(cls, tops: numpy.ndarray, over: int, sources: int) -> "Column":
+    def of(cls, tops: numpy.ndarray, over: int, sources: int) -> "DesignColumn":
         low, high = int(tops.min()), int(tops.max())
         return cls(tops.astype(numpy.int64 if max(-low, high) < _FITS_INT64 else object), over, low, high, sources)
 
@@ -173,8 +175,8 @@ class Column(Lifted):
     __ge__ = _comparison(operator.ge)
     __hash__ = object.__hash__
 
-    def __neg__(self) -> "Column":
-        return Column(-self.tops, self.over, -self.high, -self.low, self.sources)
+    def __neg__(self) -> "DesignColumn":
+        return DesignColumn(-self.tops, self.over, -self.high, -self.low, self.sources)
 
     def __pow__(self, exponent: int) -> Number:
         return reduce(operator.mul, [self] * exponent, 1)

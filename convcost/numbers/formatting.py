@@ -50,7 +50,9 @@ def duration(milliseconds: float) -> str:
         return f"{milliseconds / 1000:,.2f} s"
     if milliseconds >= 1 or milliseconds == 0:
         return f"{milliseconds:.{2 if milliseconds < 10 else 1}f} ms"
-    return f"{milliseconds * 1000:.{2 if milliseconds < 0.01 else 1 if milliseconds < 0.1 else 0}f} us"
+    if milliseconds >= 0.1:
+        return f"{milliseconds * 1000:.0f} us"
+    return f"{milliseconds * 1000:.{2 if milliseconds < 0.01 else 1}f} us"
 
 
 def shape(sizes: Iterable[Number]) -> str:
@@ -76,8 +78,17 @@ def share_in_words(part: Number, whole: Number) -> str:
     return share(part, whole).replace("<", "under ").replace(">", "over ") if part else "none"
 
 
+def percent(ratio: Number) -> str:
+    """0.3%, 12.9% or 250%."""
+    if ratio < 0.001:
+        return "<0.1%"
+    return f"{float(100 * ratio):,.{0 if ratio > 1 else 1}f}%"
+
+
 def times(ratio: Number) -> str:
-    return f"{float(ratio):.{2 if ratio < 9.995 else 1}f}x" if ratio < 1000 else f"{round(ratio):,}x"
+    if ratio >= 1000:
+        return f"{round(ratio):,}x"
+    return f"{float(ratio):.{2 if ratio < 9.995 else 1}f}x"
 
 
 def change(before: Number, after: Number, less: str = "fewer", more: str = "more") -> str:
@@ -104,4 +115,10 @@ def printable(text: str) -> str:
     """The user's text with control characters spelled out, so that it cannot drive a terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable():
+        return character
+    return " " if character.isspace() else ascii(character)[1:-1]

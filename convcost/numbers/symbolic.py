@@ -130,7 +130,9 @@ def _comparison(true_for: set[int]) -> Callable[["Symbolic", Number], Any]:
             return NotImplemented
         difference = self.expression - _expression(other)
         signs = {int(sympy.sign(difference))} if difference.is_Rational else _signs(difference)
-        return True if signs <= true_for else False if not signs & true_for else _Unknown(difference)
+        if signs <= true_for:
+            return True
+        return _Unknown(difference) if signs & true_for else False
 
     return compare
 

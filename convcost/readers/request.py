@@ -12,6 +12,7 @@ from convcost.graph import BITS
 from convcost.numbers import formatting
 from convcost.numbers.exact import LARGEST_VALUE, Number, Shape, exported
 
+_BRACKETS = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
 _DTYPE_SPELLINGS = {"long": "int64", "int": "int32", "float": "float32", "half": "float16", "double": "float64"}
 
 
@@ -137,7 +138,7 @@ def split_commas(text: str) -> list[str]:
     """Split at the commas that are outside brackets."""
     pieces, start, depth = [], 0, 0
     for position, character in enumerate(text):
-        depth += (character in "([{") - (character in ")]}")
+        depth += _BRACKETS.get(character, 0)
         if character == "," and depth == 0:
             pieces.append(text[start:position])
             start = position + 1

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from convcost.commands.result import Result
 from convcost.errors import ConvcostError, require_extra, suggestion
-from convcost.files import write_atomically
+from convcost.files import Kind, is_stream, write_file
 from convcost.render.page import View
 
-__all__ = ["FORMATS", "Printer", "View", "choose_format", "render", "save"]
+__all__ = ["FORMATS", "FormatPrinter", "View", "choose_format", "render", "save"]
 
 _PICTURES = ("html", "svg", "png", "pdf")
 _EXPORTS = ("table", "json", "csv", "markdown", "latex")
@@ -34,7 +34,7 @@ def choose_format(command: str, format: str | None, path: "str | PathLike[str] |
         extensions = {key: name for key, name in _EXTENSIONS.items() if name in allowed}
         extensions |= {f".{name}": name for name in allowed if name != "table"}
         format = extensions.get(Path(path).suffix.lower())
-        if format is None:
+        if format is None and not is_stream(Path(path)):
             raise ConvcostError(
                 f"Cannot tell a format from '{path}'. Give --format, or end it in {' '.join(extensions)}."
             )
@@ -66,10 +66,13 @@ def render(result: Result, format: str, view: View) -> str | bytes:
 
 
 def save(result: Result, path: "str | PathLike[str]", format: str | None, view: View) -> None:
-    write_atomically(Path(path), render(result, choose_format(result.command, format, path), view))
+    format = choose_format(result.command, format, path)
+    write_file(
+        Path(path), render(result, format, view), result.kind if format == "json" else Kind.RESULT, result.files_read
+    )
 
 
-class Printer:
+class FormatPrinter:
     """What a result's own `render` and `save` call."""
 
     def text(self, result: Result, format: str, depth: int | None, explain: bool) -> str:

@@ -60,3 +60,13 @@ def test_what_cannot_be_decided_is_an_error(cli):
         "cannot be decided while depth is symbolic"
         in cli("count", "efficientnet_b0", "--symbolic", "depth", code=2).text
     )
+
+
+def test_a_peak_that_depends_on_an_overwrite_is_a_bound(spec, cli):
+    path = spec("conv(c, 1) -> slice(0, 64) -> relu", input="[1, 32, 32]", head="vars: {c: 64}")
+    data = convcost.analyze(path, symbolic="c").to_dict()
+    assert data["certainty"]["peak_memory_bytes"] in ("exact", "at_most")
+    for c in (8, 64, 100):
+        real = convcost.analyze(path, variables={"c": c}).peak_memory_bytes
+        formula = substituted(data["totals"]["peak_memory_bytes"], {"c": c})
+        assert formula == real or (formula > real and data["certainty"]["peak_memory_bytes"] == "at_most")

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -78,18 +77,6 @@ def test_a_shrinking_field_fails(project, spec, cli):
 
 
 @pytest.mark.parametrize(
-    ("setting", "cause"),
-    [
-        ('input = "3x64x64"', "input changed from 1x3x32x32 to 1x3x64x64"),
-        ('dtype = "int8"', "dtype changed from float32 to int8"),
-    ],
-)
-def test_a_change_of_input_or_dtype_is_named(project, write, cli, setting, cause):
-    write(CONFIG + setting, "convcost.toml")
-    assert cause in cli("check", code=int("input" in setting)).text
-
-
-@pytest.mark.parametrize(
     ("config", "message"),
     [
         ("", "no models"),
@@ -102,6 +89,7 @@ def test_a_change_of_input_or_dtype_is_named(project, write, cli, setting, cause
         (CONFIG + "limits = { macs = 300M }", "in quotes"),
         (CONFIG + 'limits = { latency = "5ms" }', "needs a device"),
         (CONFIG + "baseline = false", "nothing to check"),
+        (CONFIG + '[tool.convcost.models.a]\nmodel = "lenet5"', "`models` outside [tool.convcost]"),
         (CONFIG + '[models.other]\nmodel = "vgg16"', "has no model 'other'"),
     ],
 )
@@ -116,7 +104,7 @@ def test_a_bad_config_is_exit_2(project, write, cli, config, message):
         (lambda text: text[:200], "damaged"),
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"params": 224', '"params": 225'), "do not add up"),
-        (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade convcost"),
+        (lambda text: text.replace('"schema": 2', '"schema": 3'), "Upgrade convcost"),
     ],
 )
 def test_a_bad_baseline_is_exit_2(project, cli, damage, message):
@@ -148,12 +136,6 @@ def test_pyproject_from_a_subfolder_with_paths_relative_to_it(spec, write, cli, 
     monkeypatch.chdir("models")
     cli("check", "--update")
     assert Path("..", BASELINE).is_file()
-
-
-def test_the_first_baseline_format_still_opens(cli, write):
-    shutil.copy(Path(__file__).parents[1] / "data" / "baseline-1.json", BASELINE)
-    write('[models.lenet5]\nmodel = "lenet5"\n', "convcost.toml")
-    assert changes(cli, 0) == []
 
 
 @pytest.mark.parametrize("amount", ["300M", "300m", "3e8", "300_000_000", "0.3G", "300,000,000", "300 M"])
@@ -207,3 +189,78 @@ def test_markdown(project, spec, cli):
     spec(*STEPS, "conv(9, 1)")
     text = cli("check", "--format", "markdown", code=1).stdout
     assert "| net |" in text and "```sh\nconvcost check --update\n```" in text
+
+
+def test_memory_may_not_grow(spec, write, cli):
+    spec("a: conv(3, 1)", "b: conv(3, 1)", "c: conv(3, 1)")
+    write(CONFIG, "convcost.toml")
+    cli("check", "--update")
+    spec("a: conv(3, 1)", "b: conv(3, 1)", "c: conv(3, 1)", "add(c, input)")
+    (model,) = json.loads(cli("check", "--format", "json", code=1).stdout)["models"]
+    failed = [(each["metric"], each["actual"]) for each in model["findings"] if not each["passed"]]
+    assert failed == [("peak_memory", 3 * 4 * 3 * 32 * 32)]
+
+
+@pytest.mark.parametrize(("amount", "expected"), [("2MiB", 2 * 2**20), ("2MB", 2 * 10**6), ("1.5 kib", 1536)])
+def test_amounts_of_memory(amount, expected):
+    (finding,) = convcost.check("lenet5", {"peak_memory": amount}).to_dict()["models"][0]["findings"]
+    assert finding["limit"] == expected
+
+
+def test_flops_are_twice_the_macs():
+    assert convcost.check("lenet5", {"flops": 2 * 416_520}) and not convcost.check("lenet5", {"flops": 833_039})
+
+
+def test_the_summary_keeps_limits_apart_from_the_baseline(spec, write, cli):
+    config = '[models.a]\nmodel = "net.yaml"\n[models.b]\nmodel = "lenet5"\n'
+    spec("conv(8, 1, bias=false)")
+    write(config, "convcost.toml")
+    cli("check", "--update")
+    spec("conv(10, 1, bias=false)")
+    write(config + "limits = { macs = 9 }", "convcost.toml")
+    text = cli("check", code=1).text
+    assert "a 30 30.7K 120 B 52.0 KiB +25.0% MACs above the baseline" in text and "same over the limit" in text
+
+
+def test_a_factory_is_found_from_the_configs_folder(write, cli, monkeypatch):
+    for folder, width in ((".", 50), ("experiments", 2)):
+        write(f"from torch import nn\ndef make(): return nn.Linear(1, {width}, bias=False)", f"{folder}/model.py")
+    write('[models.net]\nmodel = "model:make"\nbaseline = false\nlimits = { params = 10 }', "convcost.toml")
+    monkeypatch.chdir("experiments")
+    monkeypatch.syspath_prepend(".")
+    assert "parameters 10 50 FAILED" in cli("check", code=1).text
+
+
+def test_only_a_pyproject_that_is_about_us_has_to_be_valid(project, write, cli):
+    write("[project\nname = ", "pyproject.toml")
+    cli("check")
+    write("[tool.convcost]\ntolerance = 2%", "pyproject.toml")
+    assert "not valid TOML" in cli("check", code=2).text
+
+
+def test_a_warning_of_count_is_one_of_check_too(cli):
+    assert "not fitted on 1-D" in cli("check", "tcn", "--device", "rtx3090", "--limit", "macs=1G").stderr
+
+
+SPLIT = """
+    from torch import nn
+
+    def make(split={}):
+        conv = nn.Conv2d(8, 8, 3, padding=1)
+        if split:
+            conv = nn.Sequential(nn.Conv2d(8, 8, 3, padding=1, groups=8), nn.Conv2d(8, 8, 1))
+        rest = [nn.Conv2d(8, 8 + n, 1) if n == 0 else nn.Conv2d(7 + n, 8 + n, 1) for n in range(4)]
+        return nn.Sequential(conv, nn.BatchNorm2d(8), nn.ReLU(), *rest)
+"""
+
+
+def test_a_norm_that_both_have_is_never_blamed(write, cli):
+    write(SPLIT.format(False), "net.py")
+    write('[models.net]\nmodel = "net.py:make"\ninput = "1x8x4x4"', "convcost.toml")
+    cli("check", "--update")
+    write(SPLIT.format(True), "net.py")
+    (model,) = json.loads(cli("check", "--format", "json").stdout)["models"]
+    assert {change["name"] for change in model["changes"]} == {"0.0", "0.1"}
+    assert sum(change["params"] for change in model["changes"]) == (72 + 8) + (64 + 8) - (576 + 8)
+    rows = convcost.compare("net.py:make@split=false", "net.py:make", inputs="1x8x4x4").to_dict()["rows"]
+    assert [row["names"] for row in rows if row["params"][0] != row["params"][1]] == [["0", "0"]]

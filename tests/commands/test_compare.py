@@ -38,3 +38,18 @@ def test_five_models_fit_80_columns(cli):
     result = cli("compare", "resnet18", "resnet34", "resnet50", "resnet101", "resnext50_32x4d", "--device", "rtx4090")
     assert max(map(len, result.stdout.splitlines())) <= 80
     assert "7,801,405,440" in result.stdout
+
+
+def test_ratios_are_over_the_first_model():
+    assert convcost.compare("conv5x5", "two-3x3").to_dict()["ratios"][1] == {"params": 18 / 25, "macs": 18 / 25}
+
+
+def test_a_variable_goes_to_a_library_model_only_if_it_has_it():
+    models = "conv5x5", "torchvision:squeezenet1_1"
+    spec, library = convcost.compare(*models, variables={"C": 8, "num_classes": 10}).models
+    assert (spec.params, library.params) == (25 * 8 * 8, 1_235_496 - 990 * (512 + 1))
+
+
+def test_a_global_field_is_never_given_as_its_local_size():
+    text = " ".join(str(convcost.compare("resnet50", "torchvision:vit_b_32")).split())
+    assert "a global field against 427x427" in text

@@ -116,8 +116,15 @@ def test_a_torch_model_varies_by_size_and_argument(write):
         (["--vary", "width=1,2", "--device", "rtx3090", "--batch", "2"], "batch 256 to 1024"),
         (["--vary", "size=96,128", "--input", "3x64x64"], "--input replaces that"),
         (["--vary", "width=0.5:1"], "start:stop:step"),
+        (["--vary", "width=1,2", "--until", "layr1"], "Did you mean 'layer1'?"),
+        (["--vary", "width=1,2", "--input", "3x64"], "has 2 axes"),
         ([], "Vary 1 to 16 variables"),
     ],
 )
 def test_bad_sweeps(cli, arguments, message):
     assert message in cli("sweep", "resnet18", *arguments, code=2).text
+
+
+@pytest.mark.parametrize("model", ["gone.yaml", "gone.onnx", "gone.pt2", "gone.py:Net"])
+def test_a_missing_file_is_not_a_failed_sweep(cli, model):
+    assert "Cannot read gone" in cli("sweep", model, "--vary", "batch=1,2", code=2).text

@@ -247,3 +247,19 @@ def test_damaged_files(cli, damage, message):
 def test_an_input_that_the_file_cannot_take(cli):
     export(nn.Sequential(nn.Flatten(), nn.Linear(12, 2)), (1, 3, 2, 2))
     assert "cannot multiply 1x27 by 2x12" in cli("count", "net.onnx", "--input", "1x3x3x3", code=2).text
+
+
+def test_running_statistics_are_no_parameters():
+    path = parse(
+        "g (float[1, 3, 4] x) => (float[] y) { y = BatchNormalization(x, g, b, m, v) }", **dict.fromkeys("gbmv", (3,))
+    )
+    assert convcost.analyze(path).params == 2 * 3
+
+
+@pytest.mark.parametrize(("mode", "field"), [("SAME_UPPER", 2), ("SAME_LOWER", 3)])
+def test_which_side_gets_the_odd_pixel(mode, field):
+    text = f"""g (float[1, 1, 8] x) => (float[] y) {{
+        a = Conv<auto_pad="{mode}">(x, w)
+        b = Conv<pads=[0, 1]>(x, w)
+        y = Add(a, b) }}"""
+    assert convcost.analyze(parse(text, w=(1, 1, 2))).field.size == (field,)

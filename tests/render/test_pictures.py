@@ -3,10 +3,15 @@ import os
 import re
 import shutil
 import subprocess
+import zlib
 from html import unescape
 from pathlib import Path
 
 import pytest
+from matplotlib.image import imread
+
+import convcost
+from convcost.render.pictures import charts
 
 HOSTILE = """
     description: "</title><script>document.title='run'</script>"
@@ -82,11 +87,43 @@ def test_a_models_report_has_every_part(cli):
     assert headings[5].startswith("Inside layer") and headings[6] == "Layers"
 
 
-@pytest.mark.parametrize(("name", "start"), [("module", b"<?xml"), ("compare", b"\x89PNG"), ("sweep", b"%PDF")])
-def test_figures(cli, name, start):
-    path = Path("figure." + {b"<?xml": "svg", b"\x89PNG": "png", b"%PDF": "pdf"}[start])
-    cli(*COMMANDS[name], "-o", str(path))
-    assert path.read_bytes().startswith(start)
+def bars_of(axes):
+    return [bar.get_width() for bar in axes.patches]
+
+
+def test_a_models_bars_are_its_shares(spec):
+    report = convcost.analyze(spec("a: conv(4, 1, bias=false)", "b: conv(9, 1, stride=2, bias=false)"))
+    (axes,) = charts.costs(report, None).axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b"]
+    assert bars_of(axes) == pytest.approx([100 * share for share in (12 / 48, 36 / 48, 12 / 21, 9 / 21)])
+
+
+def test_a_comparisons_bars_are_its_totals():
+    params, macs, _ = charts.totals(convcost.compare("conv5x5", "two-3x3")).axes
+    assert (bars_of(params), bars_of(macs)) == tuple([n * 64 * 64 * each for n in (25, 18)] for each in (1, 56 * 56))
+
+
+def test_a_sweeps_points_are_its_designs():
+    (axes,) = charts.designs(convcost.sweep("conv5x5", {"C": "1:3"}, {"params": 100})).axes
+    points = {each.get_label(): each.get_offsets().tolist() for each in axes.collections}
+    assert points == {"fits": [[25, 1], [100, 2]], "past a limit": [[225, 3]]}
+
+
+def test_the_curves_are_the_field_and_the_memory(spec):
+    report = convcost.analyze(spec("conv(6, 3) -> maxpool(2)"), dtype="int8")
+    assert list(charts.field_growth(report).axes[0].lines[0].get_ydata()) == [1, 3, 4]
+    kibibytes = charts.live_memory(report).axes[0].patches[0].get_data().values
+    assert list(1024 * kibibytes) == [3 * 32 * 32 + 6 * 30 * 30, 6 * (30 * 30 + 15 * 15)]
+
+
+def test_each_kind_of_file_holds_the_chart(cli):
+    for suffix in ("svg", "png", "pdf"):
+        cli(*COMMANDS["compare"], "-o", f"figure.{suffix}")
+    assert "<!-- 308.3M -->" in Path("figure.svg").read_text()
+    pixels = (255 * imread("figure.png")[..., :3]).round()
+    assert 0.1 < (pixels == (0x00, 0x72, 0xB2)).all(-1).mean() < 0.6  # the bars' blue
+    streams = re.findall(rb"stream\n(.*?)\nendstream", Path("figure.pdf").read_bytes(), re.S)
+    assert b"0 0.4470588235 0.6980392157 rg" in zlib.decompress(streams[0])
 
 
 @pytest.mark.parametrize("steps", [["relu"], ["input"], ["flatten -> linear(1)"]])

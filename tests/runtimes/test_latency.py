@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from torch_models import Net
 
 import convcost
 from convcost.runtimes.fit import fit_prices
@@ -51,9 +52,55 @@ def test_a_device_changes_no_other_figure():
     assert (timed["totals"], timed["inputs"]) == (plain["totals"], plain["inputs"])
 
 
-def test_a_latency_limit(cli):
-    cli("check", "resnet50", "--device", "rtx4090", "--limit", "latency=1ms")
-    cli("check", "resnet50", "--device", "rtx4090", "--limit", "latency=10us", code=1)
+def test_a_latency_limit_needs_a_batch_that_the_profile_covers(cli):
+    arguments = "resnet50", "--device", "rtx4090", "--limit"
+    cli("check", *arguments, "latency=200ms", "--batch", "256")
+    cli("check", *arguments, "latency=20ms", "--batch", "256", code=1)
+    assert "holds for batch 256 to 1024" in cli("check", *arguments, "latency=0.5ms", code=2).text
+    assert "holds for batch 256" in cli("sweep", *arguments, "latency=0.5ms", "--vary", "width=8,16", code=2).text
+
+
+def test_a_sweep_never_mixes_times_per_image_and_per_batch():
+    sweep = convcost.sweep("lenet5", {"input": "1x1x32x32,8x1x32x32,256x1x32x32"}, device="rtx4090")
+    assert [design["vars"] for design in sweep.designs] == [{"input": "256x1x32x32"}]
+    assert sum(each["designs"] for each in sweep.to_dict()["invalid"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "shape", "kind"),
+    [
+        ("conv(64, 3, groups=2)", "[64, 9, 9]", "grouped conv"),
+        ("conv(64, 3, stride=2, groups=depthwise)", "[64, 9, 9]", "strided depthwise"),
+        ("conv(64, 3)", "[64, 9]", "1-D convolutions"),
+    ],
+)
+def test_a_layer_with_no_price_never_passes(spec, cli, step, shape, kind):
+    path, options = spec(step, input=shape), ("--device", str(FIRST_FORMAT), "--limit", "latency=9s")
+    assert f"not fitted on {kind}" in cli("check", path, *options, code=2).text
+    assert f"not fitted on {kind}" in cli("sweep", path, *options, "--vary", "batch=1", code=2).text
+    assert convcost.analyze(path, device=FIRST_FORMAT).certainty()["latency_ms"] == "unknown"
+
+
+def test_a_product_in_place_has_its_price():
+    net = Net(lambda s, x: x.clone().addmm_(x, s.w), w=(64, 64))
+    layer = convcost.analyze(net, ["1x64"], device=FIRST_FORMAT).layers[-1]
+    assert layer.time.milliseconds == pytest.approx((1000 + 0.5 * 64 * 64) / 1e6)
+
+
+def test_each_kind_of_convolution_has_its_own_price(spec, write):
+    profile = json.loads(FIRST_FORMAT.read_text())
+    profile["nanoseconds"].append({"kind": "grouped_conv", "macs": 3})
+    device = write(json.dumps(profile), "cpu.json")
+    for groups, price in ((1, 0.25), (2, 3), (16, 1)):
+        report = convcost.analyze(spec(f"conv(16, 3, groups={groups})", input="[16, 12, 12]"), device=device)
+        assert report.latency_ms == pytest.approx(price * 100 * 16 * 9 * 16 / groups / 1e6)
+
+
+def test_a_first_design_with_no_layers_does_not_round_the_times(spec):
+    path = spec("conv(8, 3, padding=1, repeat=n)", head="vars: {n: 1}", input="[8, 10, 10]")
+    sweep = convcost.sweep(path, {"n": "0:3"}, {"latency": "20us"}, device=FIRST_FORMAT)
+    each = 0.25 * 100 * 8 * 72 / 1e6
+    assert [design["totals"]["latency_ms"] for design in sweep.designs] == pytest.approx([0, each])
 
 
 def test_what_a_profile_was_not_fitted_on_is_flagged(cli):

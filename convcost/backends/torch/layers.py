@@ -47,7 +47,7 @@ class Function(nn.Module):
         return ", ".join([self.function.func.__name__.strip("_"), *settings])
 
 
-class Scale(nn.Module):
+class ChannelScale(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.ones(channels))
@@ -94,7 +94,7 @@ def make_layer(node: Node, in_place: bool = False) -> nn.Module:
         case ops.Pointwise(kind="prelu"):
             return nn.PReLU(node.inputs[-1].elements)
         case ops.Scale(kind="scale"):
-            return Scale(node.data.shape[1])
+            return ChannelScale(node.data.shape[1])
         case ops.Pointwise() if op.kind in _IN_PLACE:
             return _IN_PLACE[op.kind](inplace=in_place)
         case ops.Pointwise() if op.kind in _WITH_SETTINGS:

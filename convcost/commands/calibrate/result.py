@@ -3,6 +3,7 @@
 from typing import Any
 
 from convcost.commands.result import Result
+from convcost.files import Kind
 from convcost.runtimes.profiles import Profile
 
 
@@ -10,6 +11,7 @@ class Calibration(Result):
     """Its JSON is the device profile."""
 
     command = "calibrate"
+    kind = Kind.PROFILE
 
     def __init__(self, profile: Profile, networks: int, layers: int) -> None:
         self.profile = profile

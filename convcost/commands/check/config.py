@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,11 +10,10 @@ from typing import Any, NamedTuple
 from convcost.commands.limits import Limit, parse_limits
 from convcost.commands.options import Options, make_options
 from convcost.errors import ConvcostError, suggestion
-from convcost.files import read_text
+from convcost.files import BASELINE_NAME, read_text
 from convcost.numbers.units import read_amount
 from convcost.runtimes.profiles import find_device
 
-BASELINE_NAME = "convcost-baseline.json"
 _TOP_KEYS = ("tolerance", "baseline", "models")
 _MODEL_KEYS = ("model", "input", "batch", "set", "until", "dtype", "device", "limits", "tolerance", "baseline")
 
@@ -34,6 +34,20 @@ class Config(NamedTuple):
     @property
     def baseline_path(self) -> Path:
         return self.path.with_name(BASELINE_NAME)
+
+    @property
+    def tracked(self) -> list[str]:
+        """The models that are held to the baseline."""
+        return [entry.name for entry in self.entries if entry.has_baseline]
+
+    def neighbours(self) -> dict[str, list[str]]:
+        """The other configs in its folder, which share its baseline file, each with the names of its models."""
+        found = {}
+        for path in sorted(set(self.path.parent.glob("*.toml")) - {self.path}):
+            with suppress(ConvcostError):
+                if _has_models(table := _read(path) or {}):
+                    found[path.name] = list(table["models"])
+        return found
 
 
 def load_config(path: Path | None) -> Config:
@@ -58,17 +72,38 @@ def _read(path: Path) -> dict[str, Any] | None:
     except (ValueError, RecursionError) as error:
         advice = 'Text and amounts go in quotes, as in macs = "300M"; write paths with /.'
         raise ConvcostError(f"{path} is not valid TOML: {error}. {advice}") from None
-    if path.name != "pyproject.toml" and "tool" not in table:
-        return table
     tool = table.get("tool")
-    return tool["convcost"] if isinstance(tool, dict) and isinstance(tool.get("convcost"), dict) else None
+    inner = tool.get("convcost") if isinstance(tool, dict) else None
+    if not isinstance(inner, dict):
+        return None if path.name == "pyproject.toml" else table
+    for key in _TOP_KEYS:
+        if key in table:
+            raise ConvcostError(
+                f"{path} has `{key}` outside [tool.convcost], where it would be ignored. "
+                "Move it in, as in [tool.convcost.models.NAME]."
+            )
+    return inner
+
+
+def _has_models(table: Mapping[str, Any]) -> bool:
+    return isinstance(table.get("models"), dict) and bool(table["models"])
+
+
+def _configures_us(project: Path) -> bool:
+    """A pyproject.toml that says nothing of convcost need not even be valid."""
+    try:
+        return project.is_file() and _read(project) is not None
+    except ConvcostError:
+        if b"tool.convcost" in project.read_bytes():
+            raise
+        return False
 
 
 def _find_config() -> Path:
     """Here or above, but not outside the repository."""
     for number, folder in enumerate([Path.cwd(), *Path.cwd().parents]):
         own, project = (Path(*[".."] * number, name) for name in ("convcost.toml", "pyproject.toml"))
-        in_project = project.is_file() and _read(project) is not None
+        in_project = _configures_us(project)
         if own.is_file() and in_project:
             raise ConvcostError(f"Both {own} and {project} configure convcost. Keep one, or choose with --config.")
         if own.is_file() or in_project:

@@ -1,47 +1,20 @@
 """Checks every model of a config, or one model against limits."""
 
 import shlex
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from convcost.commands.check.baseline import NewerBaseline, read_baseline, write_baseline
+from convcost.commands.check.baseline import Baseline, DamagedBaseline, read_baseline, read_baseline_at, write_baseline
 from convcost.commands.check.config import Config, Entry, load_config
-from convcost.commands.check.judge import Verdict, judge
+from convcost.commands.check.judge import judge
+from convcost.commands.check.result import Check
 from convcost.commands.count import Report, count
 from convcost.commands.limits import Limit
 from convcost.commands.options import Options
-from convcost.commands.result import SCHEMA, Result
 from convcost.errors import ConvcostError
+from convcost.numbers import formatting
 from convcost.readers import Model, find_model
 
-
-class Check(Result):
-    command = "check"
-
-    def __init__(
-        self, verdicts: list[Verdict], config: Path | None = None, accept_command: str = "", written: Path | None = None
-    ) -> None:
-        self.models = verdicts
-        self.config = config
-        self.accept_command = accept_command
-        self.written = written
-
-    @property
-    def passed(self) -> bool:
-        return all(verdict.passed for verdict in self.models)
-
-    @property
-    def warnings(self) -> list[str]:
-        return [f"{verdict.name}: {warning}" for verdict in self.models for warning in verdict.report.warnings]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "schema": SCHEMA,
-            "passed": self.passed,
-            "baseline_written": self.written and str(self.written),
-            "models": [verdict.to_dict() for verdict in self.models],
-        }
+_EMPTY = Baseline({}, {}, set())
 
 
 def check_model(model: Model, options: Options, limits: list[Limit]) -> Check:
@@ -50,20 +23,30 @@ def check_model(model: Model, options: Options, limits: list[Limit]) -> Check:
             "There is nothing to check. Give a limit such as macs=300M with --limit, or no MODEL to check the config."
         )
     report = count(model, options.settled_for(model))
-    return Check([judge(Entry(report.model, model.name, options, limits), report, None)])
+    return Check([judge(Entry(report.model, model.name, options, limits), report)])
 
 
-def check_config(path: Path | None, update: bool) -> Check:
+def check_config(path: Path | None, update: bool, against: str | None) -> Check:
     config = load_config(path)
     command = "convcost check --update" + (f" --config {shlex.quote(str(path))}" if path else "")
-    tracked = [entry.name for entry in config.entries if entry.has_baseline]
-    if update:
-        return _update(config, tracked, command)
-    baseline = read_baseline(config.baseline_path, command) if tracked else {}
-    for name in (name for name in tracked if name not in baseline):
-        raise ConvcostError(f"The baseline {config.baseline_path} has no model '{name}'. Add it: {command}")
-    verdicts = [judge(e, _count(config, e), baseline[e.name] if e.has_baseline else None) for e in config.entries]
-    return Check(verdicts, config.path, command)
+    if not config.tracked and (update or against is not None):
+        raise ConvcostError(
+            f"{config.path} sets baseline = false, so there is no baseline to update or to look back to."
+        )
+    notes: list[str] = []
+    current = _replaceable(config, command) if update else _binding(config, command)
+    earlier = current if update else None
+    if against is not None:
+        earlier = _in_commit(against, config, notes)
+    verdicts = [judge(entry, _count(config, entry), None if update else current, earlier) for entry in config.entries]
+    result = Check(verdicts, config.path, command, None, against, left_since=_left(earlier, config), notes=notes)
+    if not update:
+        result.left = _left(current, config)
+        notes += _blind_spots(current, config)
+    elif result.passed:  # accepting a change never accepts a broken limit or an uncounted op
+        write_baseline(config, {v.name: v.snapshot for v in verdicts if v.name in config.tracked}, current.others)
+        result.written = config.baseline_path
+    return result
 
 
 def _count(config: Config, entry: Entry) -> Report:
@@ -74,18 +57,55 @@ def _count(config: Config, entry: Entry) -> Report:
         raise ConvcostError(f"[models.{entry.name}] {error}") from error
 
 
-def _update(config: Config, tracked: Sequence[str], command: str) -> Check:
-    if not tracked:
-        raise ConvcostError(f"{config.path} sets baseline = false, so there is no baseline to update.")
+def _binding(config: Config, command: str) -> Baseline:
+    if not config.tracked:
+        return _EMPTY
     try:
-        read_baseline(config.baseline_path, command)
-    except NewerBaseline:
-        raise  # it may hold what this version would drop
-    except ConvcostError:
-        pass
-    verdicts = [judge(entry, _count(config, entry), None) for entry in config.entries]
-    # Accepting a change never accepts a broken limit or an uncounted op.
-    if not all(verdict.passed for verdict in verdicts):
-        return Check(verdicts, config.path, command)
-    write_baseline(config.baseline_path, {v.name: v.snapshot for v in verdicts if v.name in tracked})
-    return Check(verdicts, config.path, command, config.baseline_path)
+        baseline = read_baseline(config)
+    except DamagedBaseline as error:
+        raise ConvcostError(f"{error} Restore it from git, or remake it: {command}") from None
+    if baseline is None:
+        raise ConvcostError(f"There is no baseline {config.baseline_path}. Make it, and commit it: {command}")
+    for name in (name for name in config.tracked if name not in baseline.own):
+        gone = f" It has {formatting.listed(left)}, which left the config." if (left := _left(baseline, config)) else ""
+        raise ConvcostError(
+            f"The baseline {config.baseline_path} has no model '{name}' for {config.path.name}.{gone} Add it: {command}"
+        )
+    return baseline
+
+
+def _replaceable(config: Config, command: str) -> Baseline:
+    try:
+        return read_baseline(config) or _EMPTY
+    except DamagedBaseline as error:
+        if neighbours := config.neighbours():
+            raise ConvcostError(
+                f"{error} It also serves {formatting.listed(neighbours)}. "
+                f"Restore it from git, or delete it and remake each config's part: {command}"
+            ) from None
+        return _EMPTY
+
+
+def _in_commit(ref: str, config: Config, notes: list[str]) -> Baseline | None:
+    """A damaged one must not block the change that mends it."""
+    try:
+        baseline = read_baseline_at(ref, config)
+    except DamagedBaseline as error:
+        notes.append(str(error))
+        return None
+    if baseline is None:
+        notes.append(f"There is no baseline in {ref}, so every model is new.")
+    return baseline or _EMPTY
+
+
+def _left(baseline: Baseline | None, config: Config) -> list[str]:
+    return sorted(baseline.own.keys() - {entry.name for entry in config.entries}) if baseline else []
+
+
+def _blind_spots(baseline: Baseline, config: Config) -> list[str]:
+    notes = []
+    if released := [entry.name for entry in config.entries if not entry.has_baseline and entry.name in baseline.own]:
+        notes.append(f"With baseline = false, the baseline no longer holds {formatting.listed(released)}.")
+    if any(not baseline.own[name].stored for name in config.tracked):
+        notes.append("This baseline is from format 1, which lacks weight memory, stored types, `set` and `until`.")
+    return notes

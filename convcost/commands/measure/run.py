@@ -18,7 +18,7 @@ from convcost.readers.pytorch.failures import USER_ERRORS, explain
 from convcost.readers.pytorch.inputs import Arguments, make_arguments
 from convcost.readers.pytorch.process import repeatable
 from convcost.readers.pytorch.scopes import Meter, Scopes
-from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.subject import ModelCopy
 from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
 from convcost.readers.request import Input
 from convcost.runtimes.eager.machine import Clock, choose_device, clock_for, hardware_name, runtime_name, using_threads
@@ -31,7 +31,7 @@ _BLOCK_RUNS = 3
 
 class _Contender(NamedTuple):
     report: Report
-    copy: Copy
+    copy: ModelCopy
     arguments: Arguments
     imports: Callable[[], AbstractContextManager[None]] = nullcontext
 
@@ -58,7 +58,7 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
         report = count(model, options)
         if report.weight_bytes + report.peak_memory_bytes > MOST_BYTES_FOR_REAL:
             raise ConvcostError(f"{model.name} needs over 16 GiB to run, which is the limit. Try count --device.")
-        copy = Copy.of_our_own(Network(report.as_read).to(device).eval())
+        copy = ModelCopy.of_our_own(Network(report.as_read).to(device).eval())
         inputs = [Input(port.tensor.shape) for port in report.graph.inputs]
         return _Contender(report, copy, make_arguments(copy, inputs, device))
     if options.until is not None:

@@ -66,6 +66,13 @@ class Designs:
     def count(self, variables: Mapping[str, Any]) -> Report:
         return count(self.model, self.options_for(variables))
 
+    def count_unvaried(self) -> Report:
+        return count(self.model, self.options)
+
+    @property
+    def vary_in_batch(self) -> bool:
+        return not self.special.isdisjoint(("batch", "input"))
+
     def command(self, variables: Mapping[str, Any], device: object) -> str:
         """The `count` command that gives this design."""
         request, until, dtype, *_ = self.options_for(variables)

@@ -8,13 +8,14 @@ import numpy
 
 from convcost.analysis.metrics import BY_KEY
 from convcost.commands.count import Report
-from convcost.commands.limits import Limit, UnknownFigure
+from convcost.commands.limits import Limit, MissingDevice, UnknownFigure
 from convcost.commands.sweep.designs import Designs
 from convcost.commands.sweep.grid import Grid
 from convcost.errors import ConvcostError
 from convcost.numbers.columns import Split
 from convcost.numbers.exact import exported
 from convcost.numbers.units import SIZES
+from convcost.passes.until import NoSuchLayer
 from convcost.runtimes.eager.forecast import OutOfRange
 
 _MOST_AT_ONCE = 8192
@@ -37,6 +38,7 @@ class Figures:
         self.is_valid = numpy.zeros(size, bool)
         self.arrays: dict[str, numpy.ndarray] = {}
         self.rejections: dict[str, Rejection] = {}
+        self.errors: dict[str, ConvcostError] = {}  # the first of each kind
         self.certainties: list[dict[str, str]] = []  # each distinct one
         self.certainty_of = numpy.zeros(size, numpy.int32)  # by design, its place in that list
 
@@ -49,6 +51,8 @@ class Figures:
             else:
                 self._store(key, designs, 0 if figure.value is None else exported(figure.value))
         self._store("complete", designs, report.complete)
+        if report.forecast:
+            self._store("per_image", designs, report.forecast.is_per_image)
         if (certainty := report.certainty()) not in self.certainties:
             self.certainties.append(certainty)
         self.certainty_of[designs] = self.certainties.index(certainty)
@@ -74,6 +78,8 @@ class Figures:
         reason = str(error).partition("\n")[0]
         kind = re.sub(r"(?<![:\d])\d[\d.,x]*", "", reason)  # the same place and words, whatever the sizes
         known = self.rejections.get(kind, Rejection(reason, int(designs[0]), 0))
+        self.errors.setdefault(kind, error)
+        self.is_valid[designs] = False
         self.rejections[kind] = known._replace(designs=known.designs + len(designs))
 
 
@@ -103,8 +109,7 @@ def evaluate(
                 deciding |= split.sources
                 groups += _groups(group, split.keys)
             except ConvcostError as error:
-                is_about_all = isinstance(error, OutOfRange) and "batch" not in designs.special
-                if is_about_all or (isinstance(error, UnknownFigure) and not error.metric.is_minimum):
+                if isinstance(error, MissingDevice) or (isinstance(error, OutOfRange) and not designs.vary_in_batch):
                     raise
                 figures.reject(group, error)
         if deciding & ~structural:
@@ -112,7 +117,30 @@ def evaluate(
             waiting = _ordered(grid, waiting, structural)
         if progress:
             progress(grid.size - len(waiting), grid.size)
+    _keep_times_alike(figures)
+    if not figures.is_valid.any():
+        _raise_if_no_design_is_to_blame(figures, designs)
     return figures
+
+
+def _keep_times_alike(figures: Figures) -> None:
+    """A time per image and a time per batch cannot share a column."""
+    per_image = figures.arrays.get("per_image")
+    if per_image is not None and per_image.any() and not per_image[figures.is_valid].all():
+        error = OutOfRange("The device's profile says nothing about batch 1, and other designs are timed per batch.")
+        figures.reject(numpy.flatnonzero(per_image), error)
+
+
+def _raise_if_no_design_is_to_blame(figures: Figures, designs: Designs) -> None:
+    """As after a mistyped name. "Nothing fits" would send the user to look at the designs."""
+    try:
+        designs.count_unvaried()
+        unvaried = ""
+    except ConvcostError as error:
+        unvaried = str(error)
+    for first in figures.errors.values():
+        if isinstance(first, NoSuchLayer | OutOfRange | UnknownFigure) or str(first) == unvaried:
+            raise first
 
 
 def _ordered(grid: Grid, designs: numpy.ndarray, structural: int) -> numpy.ndarray:

@@ -11,7 +11,7 @@ import numpy
 
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
-from convcost.numbers.columns import Column, integer_array
+from convcost.numbers.columns import DesignColumn, integer_array
 from convcost.numbers.exact import Number, exported
 from convcost.numbers.units import read_amount
 from convcost.readers.request import split_commas
@@ -41,8 +41,8 @@ class Axis:
             object,
         )
 
-    def column(self, positions: numpy.ndarray, bit: int) -> Column:
-        return Column.of(self.tops[positions], self._over, 1 << bit)
+    def column(self, positions: numpy.ndarray, bit: int) -> DesignColumn:
+        return DesignColumn.of(self.tops[positions], self._over, 1 << bit)
 
 
 class Grid:

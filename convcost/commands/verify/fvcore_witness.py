@@ -17,7 +17,7 @@ from convcost.readers.pytorch.internals import current_tracer
 from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.process import uncompiled
 from convcost.readers.pytorch.scopes import Scopes
-from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.subject import ModelCopy
 
 
 class FvcoreCount(NamedTuple):
@@ -38,7 +38,7 @@ class _Closed(nn.Module):
         return tuple(tensor for _, tensor in named_tensors(self._run[0](), ""))
 
 
-def count_with_fvcore(copy: Copy, arguments: Arguments) -> dict[str, list[FvcoreCount]]:
+def count_with_fvcore(copy: ModelCopy, arguments: Arguments) -> dict[str, list[FvcoreCount]]:
     from fvcore.nn import FlopCountAnalysis
 
     scopes = Scopes(copy.module, copy.modules)

@@ -24,16 +24,16 @@ class Tally(NamedTuple):
     failure: str = ""
 
 
-class Finding(NamedTuple):
+class Observation(NamedTuple):
     subject: str
     text: str
     passed: bool | None = True  # None: it could not be checked
 
 
-class Verdict(NamedTuple):
+class ModelVerification(NamedTuple):
     report: Report
     tallies: list[Tally]
-    findings: list[Finding]
+    findings: list[Observation]
     mismatches: list[Mismatch]
     unconfirmed: Sequence[str] = ()  # the layers that no witness could count
 
@@ -61,7 +61,7 @@ class Verdict(NamedTuple):
 class Verification(Result):
     command = "verify"
 
-    def __init__(self, verdicts: list[Verdict]) -> None:
+    def __init__(self, verdicts: list[ModelVerification]) -> None:
         self.models = verdicts
 
     @property

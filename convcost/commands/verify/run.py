@@ -12,7 +12,7 @@ from convcost.commands.options import Options
 from convcost.commands.verify.fvcore_witness import count_with_fvcore
 from convcost.commands.verify.probe import CannotProbe, probe_field
 from convcost.commands.verify.reconcile import against_fvcore, against_torch
-from convcost.commands.verify.result import Finding, Mismatch, Tally, Verdict, Verification
+from convcost.commands.verify.result import Mismatch, ModelVerification, Observation, Tally, Verification
 from convcost.commands.verify.torch_witness import count_with_torch
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
@@ -23,7 +23,7 @@ from convcost.readers.pytorch.inputs import make_arguments
 from convcost.readers.pytorch.packed import is_quantized
 from convcost.readers.pytorch.process import repeatable
 from convcost.readers.pytorch.shapes import META
-from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.subject import ModelCopy
 from convcost.readers.pytorch.tracing import trace
 from convcost.readers.pytorch.values import stored_entries
 from convcost.readers.request import Input, Request
@@ -43,7 +43,9 @@ def verify_models(
     return Verification(verdicts)
 
 
-def _ask_fvcore(report: Report, make_copy: Callable[[], Copy], inputs: Sequence[Input]) -> tuple[Tally, list[Mismatch]]:
+def _ask_fvcore(
+    report: Report, make_copy: Callable[[], ModelCopy], inputs: Sequence[Input]
+) -> tuple[Tally, list[Mismatch]]:
     try:
         with repeatable():
             copy = make_copy()
@@ -54,7 +56,7 @@ def _ask_fvcore(report: Report, make_copy: Callable[[], Copy], inputs: Sequence[
     return against_fvcore(report, counts)
 
 
-def _with_zero_weights(report: Report) -> Copy:
+def _with_zero_weights(report: Report) -> ModelCopy:
     """fvcore cannot trace on the meta device. Zeros are much quicker to make than random weights."""
     held = sum(tensor.bytes for node in report.graph.nodes for tensor in node.outputs)
     if report.params * 4 + held > _MOST_BYTES_FOR_REAL:
@@ -66,13 +68,13 @@ def _with_zero_weights(report: Report) -> Copy:
     return _with_whole_layers(network, report)
 
 
-def _with_whole_layers(network: Network, report: Report) -> Copy:
+def _with_whole_layers(network: Network, report: Report) -> ModelCopy:
     """An unevenly padded layer is two modules inside ours. Only the outer one is followed."""
     modules = dict(network.named_modules())
-    return Copy(network, network, [modules[layer.name] for layer in report.layers], set())
+    return ModelCopy(network, network, [modules[layer.name] for layer in report.layers], set())
 
 
-def _verify_spec(model: Model, options: Options) -> Verdict:
+def _verify_spec(model: Model, options: Options) -> ModelVerification:
     report = count(model, options)
     graph = report.as_read
     with torch.device("meta"):
@@ -87,7 +89,9 @@ def _verify_spec(model: Model, options: Options) -> Verdict:
     try:
         by_torch = count_with_torch(copy, make_arguments(copy, inputs, META))
     except (RuntimeError, ValueError) as error:
-        return Verdict(report, [], [Finding("torch", f"cannot run it: {error}", False)], _first_bad_layer(report))
+        return ModelVerification(
+            report, [], [Observation("torch", f"cannot run it: {error}", False)], _first_bad_layer(report)
+        )
     fvcore, mismatches = _ask_fvcore(report, lambda: _with_zero_weights(report), inputs)
     torchs, torch_mismatches, _ = against_torch(report, by_torch)
     mismatches += torch_mismatches
@@ -102,11 +106,11 @@ def _verify_spec(model: Model, options: Options) -> Verdict:
             mismatches.append(Mismatch(layer.name, "shape", layer.output_shape, shapes[modules[layer.name]], "torch"))
     findings = []
     if not mismatches:
-        findings.append(Finding("layers", f"shapes, parameters and MACs of all {len(report.layers):,} agree"))
+        findings.append(Observation("layers", f"shapes, parameters and MACs of all {len(report.layers):,} agree"))
     findings += _check_fields(report, mismatches)
     if graph.reference and not options.request.inputs:
         findings.append(_check_reference(report, mismatches))
-    return Verdict(report, [fvcore, torchs], findings, mismatches)
+    return ModelVerification(report, [fvcore, torchs], findings, mismatches)
 
 
 def _first_bad_layer(report: Report) -> list[Mismatch]:
@@ -124,7 +128,7 @@ def _first_bad_layer(report: Report) -> list[Mismatch]:
     return []
 
 
-def _check_fields(report: Report, mismatches: list[Mismatch]) -> list[Finding]:
+def _check_fields(report: Report, mismatches: list[Mismatch]) -> list[Observation]:
     """The widest layer, and each output that has a local field."""
     widest = [layer for layer in report.layers if layer.field.size == report.field.size and layer.output_shape[2:]][:1]
     targets = {port.tensor: (port.name, f) for port, f in zip(report.graph.outputs, report.output_fields)}
@@ -137,7 +141,7 @@ def _check_fields(report: Report, mismatches: list[Mismatch]) -> list[Finding]:
             with torch.enable_grad():
                 measured = probe_field(report.as_read, tensor, field.size)
         except CannotProbe as reason:
-            findings.append(Finding("field", f"not probed at {name}: {reason}", None))
+            findings.append(Observation("field", f"not probed at {name}: {reason}", None))
             continue
         is_within = measured is not None and all(a <= b for a, b in zip(measured, field.size))
         if measured == field.size or (is_within and not field.exact):
@@ -145,16 +149,16 @@ def _check_fields(report: Report, mismatches: list[Mismatch]) -> list[Finding]:
         else:
             mismatches.append(Mismatch(name, "receptive field", field.size, measured, "gradients"))
     if confirmed:
-        findings.insert(0, Finding("field", f"gradients give {formatting.listed(confirmed, 5)}"))
+        findings.insert(0, Observation("field", f"gradients give {formatting.listed(confirmed, 5)}"))
     return findings
 
 
-def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
+def _check_reference(report: Report, mismatches: list[Mismatch]) -> Observation:
     name = report.graph.reference
     inputs = tuple(Input(port.tensor.shape) for port in report.graph.inputs)
     traced = trace(name, name, Request(inputs, None, {}))
     module = traced.subject.without_weights().to("meta")
-    copy = Copy.of_our_own(module)
+    copy = ModelCopy.of_our_own(module)
     idle = sum(weight.elements for _, weight in traced.graph.idle_parameters)
     params = sum(weight.numel() for weight in module.parameters()) - idle
     macs = sum(each.counted for each in count_with_torch(copy, make_arguments(copy, inputs, META)).values())
@@ -162,12 +166,12 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Finding:
     wrong = [Mismatch("total", figure, ours, theirs, name) for figure, ours, theirs in figures if ours != theirs]
     mismatches += wrong
     left_out = f", leaving out {formatting.exact(idle)} parameters that do not run" if idle else ""
-    return Finding(
+    return Observation(
         "reference", f"{name} has {'other' if wrong else 'the same'} parameters and MACs{left_out}", not wrong
     )
 
 
-def _verify_module(model: Model, options: Options) -> Verdict:
+def _verify_module(model: Model, options: Options) -> ModelVerification:
     if options.until is not None:
         raise ConvcostError("verify runs a torch model whole, so it cannot take --until.")
     traced = model.trace(options.request)
@@ -194,19 +198,19 @@ def _verify_module(model: Model, options: Options) -> Verdict:
     findings = []
     if not (mismatches or unconfirmed):
         costly = sum(1 for layer in report.layers if layer.macs)
-        findings.append(Finding("layers", f"torch confirms the MACs of all {costly:,} that have any"))
+        findings.append(Observation("layers", f"torch confirms the MACs of all {costly:,} that have any"))
     if not params:
-        findings.append(Finding("parameters", "not checked: torch does not list packed weights", None))
+        findings.append(Observation("parameters", "not checked: torch does not list packed weights", None))
     if report.field.size:
-        findings.append(Finding("field", "not checked: only a spec has a probe build", None))
+        findings.append(Observation("field", "not checked: only a spec has a probe build", None))
     if not report.complete:
         findings.append(
-            Finding("uncounted", f"{formatting.listed(report.uncounted)}: the MACs are a lower bound", False)
+            Observation("uncounted", f"{formatting.listed(report.uncounted)}: the MACs are a lower bound", False)
         )
-    return Verdict(report, [fvcore, torchs], findings, mismatches, unconfirmed)
+    return ModelVerification(report, [fvcore, torchs], findings, mismatches, unconfirmed)
 
 
-def _has_packed_weights(copy: Copy) -> bool:
+def _has_packed_weights(copy: ModelCopy) -> bool:
     for module in copy.modules:
         if is_quantized(module) or any(isinstance(each, torch.ScriptObject) for each in vars(module).values()):
             return True
@@ -215,7 +219,7 @@ def _has_packed_weights(copy: Copy) -> bool:
     return False
 
 
-def _weights_of(copy: Copy) -> set[torch.nn.Parameter]:
+def _weights_of(copy: ModelCopy) -> set[torch.nn.Parameter]:
     return {weight for module in copy.modules for weight in module.parameters()}
 
 

@@ -16,7 +16,7 @@ from convcost.readers.pytorch.internals import TorchDispatchMode, without_dispat
 from convcost.readers.pytorch.operators import as_constructed, is_jagged, operator_of, tensors_in
 from convcost.readers.pytorch.process import uncompiled
 from convcost.readers.pytorch.scopes import Meter, Scopes
-from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.subject import ModelCopy
 
 
 @dataclass
@@ -68,7 +68,7 @@ class _NoModules(nullcontext):
         pass
 
 
-def count_with_torch(copy: Copy, arguments: Arguments, with_gradients: bool = False) -> dict[str, TorchCount]:
+def count_with_torch(copy: ModelCopy, arguments: Arguments, with_gradients: bool = False) -> dict[str, TorchCount]:
     counter, scopes = FlopCounterMode(display=False), Scopes(copy.module, copy.modules)
     counter.mod_tracker = _NoModules()  # type: ignore[assignment]
     listener = _Listener(counter, scopes)

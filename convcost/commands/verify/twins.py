@@ -87,7 +87,7 @@ def _grouped(given: Arguments, result: Any) -> None:
         _product(left.shape, right.shape)
         return
     sizes = [*left.shape[-2:], right.shape[-1]]
-    cut = 1 if left.dim() == right.dim() else 0 if left.dim() == 2 else 2
+    cut = {(2, 3): 0, (2, 2): 1, (3, 2): 2}[left.dim(), right.dim()]
     ends = offsets[0].tolist()
     for start, end in zip([0, *ends], ends):
         sizes[cut] = end - start

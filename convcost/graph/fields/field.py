@@ -167,7 +167,7 @@ class Field(NamedTuple):
                     raise Unfollowable
                 track = track._replace(digits=())
             tracks.append(track)
-        return self.with_tracks(tracks).moved(lambda other: other - (other > axis))
+        return self.with_tracks(tracks).moved(lambda other: other - 1 if other > axis else other)
 
 
 def widest_cause(causes: Sequence[str]) -> str:

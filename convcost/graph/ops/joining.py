@@ -61,5 +61,8 @@ class Stack(Op):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         fields = [field_of(tensor) for tensor in node.inputs]
-        moved = [field.moved(lambda axis: axis + (axis >= self.axis)) if field.tracks else field for field in fields]
+        moved = [field.moved(self._destination) if field.tracks else field for field in fields]
         return channels.side_by_side([(1, field) for field in moved], self.axis, node.output.shape)
+
+    def _destination(self, axis: int) -> int:
+        return axis + 1 if axis >= self.axis else axis

@@ -94,6 +94,13 @@ class Roll(Slice):
 
     is_view = False
 
+    @classmethod
+    def by(cls, shifts: Sequence[int], axes: tuple[int, ...], shape: Shape) -> "Roll":
+        lengths = tuple(shape[axis] for axis in axes)
+        # Rolling by all but one is rolling back by one, so take the short way round.
+        starts = tuple((n // 2 - shift) % max(n, 1) - n // 2 for shift, n in zip(shifts, lengths))
+        return cls("roll", axes, starts, lengths)
+
 
 @dataclass(eq=False, repr=False)
 class Select(Op):

@@ -19,7 +19,7 @@ Labels = tuple[Hashable, ...]
 
 def real_products(left: Tensor, right: Tensor) -> Shape:
     """The extra factor, if any: a product of two complex numbers is four real ones."""
-    complex_operands = left.is_complex + right.is_complex
+    complex_operands = [left.is_complex, right.is_complex].count(True)
     return (2**complex_operands,) if complex_operands else ()
 
 

@@ -38,6 +38,9 @@ class Attention(Op):
         key = node.operand("key") or node.data
         return (*batch, *([self.heads] if self.heads else []), queries, key.shape[-2] + self.past)
 
+    def read_beside_scratch(self, node: Node) -> Sequence[Tensor]:
+        return node.inputs[2:]
+
     def products(self, node: Node) -> Sequence[Products]:
         scores = self.scratch(node)
         return (

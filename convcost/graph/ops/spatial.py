@@ -54,7 +54,7 @@ class Windowed(Op):
         return self.kernel
 
     def spatial_axes(self, node: Node) -> range:
-        end = len(node.data.shape) - self.channels_last
+        end = len(node.data.shape) - 1 if self.channels_last else len(node.data.shape)
         return range(end - len(self.kernel), end)
 
     def channel_axis(self) -> int:

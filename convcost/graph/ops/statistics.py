@@ -1,5 +1,6 @@
 """Ops that take statistics over some axes: norms, softmax and reductions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -23,6 +24,9 @@ class Norm(Op):
     roles: ClassVar = ("data", "weight", "bias", "mean", "variance")
     may_overwrite: ClassVar[bool] = True
     is_minor: ClassVar[bool] = True
+
+    def spatial_axes(self, node: Node) -> Sequence[int]:
+        return self.axes if self.kind == "instancenorm" else ()
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data)
@@ -77,6 +81,9 @@ class Reduce(Op):
         if self.keeps_axes:
             return tuple([self.length if axis in self.axes else size for axis, size in enumerate(data.shape)])
         return tuple([size for axis, size in enumerate(data.shape) if axis not in self.axes])
+
+    def spatial_axes(self, node: Node) -> Sequence[int]:
+        return self.axes if self.kind.startswith("global_") else ()
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data).read_along(self.axes, "pooling")

@@ -1,10 +1,10 @@
-"""Shuffles that are written as views, and padding that is written apart from its window."""
+"""Shuffles and rolls that are written as views, and padding that is written apart from its window."""
 
 from dataclasses import replace
 from typing import Any
 
 from convcost.graph import Node, Tensor, ops
-from convcost.numbers.exact import surely
+from convcost.numbers.exact import is_plain, surely
 from convcost.passes.canonical.rewriting import NoMatch, Rewriter, require
 
 
@@ -24,6 +24,19 @@ def shuffle(rewriter: Rewriter, last: Node) -> None:
             rewriter.fuse([split, permute], last, op, [split.data])
             return
     raise NoMatch
+
+
+def roll(rewriter: Rewriter, concat: Any) -> None:
+    """The end of a tensor, joined to its start."""
+    require(len(concat.inputs) == 2)
+    end, start = (rewriter.maker(tensor, ops.Slice) for tensor in concat.inputs)
+    axis, whole = concat.op.axis, rewriter.source(end.data)
+    require(whole is rewriter.source(start.data) and end.op.axes == start.op.axes == (axis,))
+    length, cut = whole.shape[axis], start.op.lengths[0]
+    require(is_plain(length, cut, *end.op.starts, *end.op.lengths, *start.op.starts))
+    require((end.op.starts, end.op.lengths, start.op.starts) == ((cut,), (length - cut,), (0,)))
+    require(set(end.op.steps + start.op.steps) <= {1})
+    rewriter.fuse([end, start], concat, ops.Roll.by((-cut,), (axis,), whole.shape), [whole])
 
 
 def padding_of_a_window(rewriter: Rewriter, pad: Node) -> None:

@@ -74,6 +74,8 @@ class Rewriter:
         return len(self._readers.get(tensor, ())) == 1
 
     def try_rules(self, node: Node, rules: Iterable["Rule"]) -> None:
+        if node in self._replaced:
+            return
         for rule in rules:
             try:
                 rule(self, node)

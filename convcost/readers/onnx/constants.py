@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from convcost.readers.onnx.node import OnnxNode
-from convcost.readers.onnx.values import Value
+from convcost.readers.onnx.values import OnnxValue
 
 _LIKE_THEIR_INPUT = {"RandomNormalLike", "RandomUniformLike", "EyeLike"}
 _OF_SEVERAL_WEIGHTS = {"Concat", "Add", "Sub", "Mul", "Div", "Sum"}
@@ -23,25 +23,25 @@ def is_constant(call: OnnxNode) -> bool:
     return not any(operand.activation for operand in (call.present[:1] if call.op_type == "CastLike" else call.present))
 
 
-def _known(array: Any) -> Value:
-    return Value.stored(numpy_helper.from_array(numpy.asarray(array)))
+def _known(array: Any) -> OnnxValue:
+    return OnnxValue.stored(numpy_helper.from_array(numpy.asarray(array)))
 
 
-def fold(call: OnnxNode) -> list[Value]:
+def fold(call: OnnxNode) -> list[OnnxValue]:
     match call.op_type:
         case "Constant":
             ((name, given),) = call.attributes.items()
             if name == "sparse_value":
-                return [Value.sparse(given)]
+                return [OnnxValue.sparse(given)]
             if name == "value":
-                return [Value.stored(given)]
+                return [OnnxValue.stored(given)]
             return [_known(numpy.array(given, "f4" if "float" in name else None))]
         case "Shape":
             return [_known(numpy.array(call.shape()[call.get("start") : call.get("end")], numpy.int64))]
         case "Size":
             return [_known(numpy.int64(prod(call.shape())))]
         case "DequantizeLinear":
-            value = Value(TensorProto.FLOAT, call.present[0].shape)
+            value = OnnxValue(TensorProto.FLOAT, call.present[0].shape)
             value.stored_in = call.present[0].stored_in
             return [value]
         case "Identity":
@@ -55,21 +55,27 @@ def fold(call: OnnxNode) -> list[Value]:
     evaluate = cache(partial(_evaluate, call))
     results = []
     for number, inferred in enumerate(call.inferred):
-        value = Value(inferred.element_type, inferred.shape, partial(_pick, evaluate, number) if can_compute else None)
+        value = OnnxValue(
+            inferred.element_type, inferred.shape, partial(_pick, evaluate, number) if can_compute else None
+        )
         if inferred.shape is None and can_compute and call.op_type != "ConstantOfShape" and evaluate():
             value = _known(evaluate()[number])  # its size depends on its inputs' contents, as with NonZero
         value.other_type = inferred.other_type
         value.is_scale = any(operand.is_scale for operand in call.present)
         value.stored_in = () if value.is_scale else _origins(call, value)
-        over_the_kernel = [each for each in call.present if max((each.shape or ())[-2:], default=1) > 1]
-        value.is_masked = any(each.is_masked for each in call.present) or (
-            call.op_type == "Mul" and len(over_the_kernel) > 1
-        )
+        value.is_masked = any(each.is_masked for each in call.present) or _is_masking(call, value)
         results.append(value)
     return results
 
 
-def _origins(call: OnnxNode, result: Value) -> Sequence[Value]:
+def _is_masking(call: OnnxNode, result: OnnxValue) -> bool:
+    """A product of two tensors that both vary over the kernel."""
+    kernel_axes = max(1, len(result.shape or ()) - 2)
+    varying = {id(each) for each in call.present if prod((each.shape or ())[-kernel_axes:]) > 1}
+    return call.op_type == "Mul" and len(varying) == 2
+
+
+def _origins(call: OnnxNode, result: OnnxValue) -> Sequence[OnnxValue]:
     if call.op_type == "ConstantOfShape":
         return (result,)
     operands = call.present[:1]

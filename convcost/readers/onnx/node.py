@@ -11,7 +11,7 @@ from convcost.errors import ConvcostError
 from convcost.graph import Op, Tensor
 from convcost.numbers.exact import Shape
 from convcost.readers.onnx.dialects import Standard
-from convcost.readers.onnx.values import Value
+from convcost.readers.onnx.values import OnnxValue
 
 # Their float inputs set the output's shape. For other operators only integers can.
 _SIZED_BY_FLOATS = {"Resize", "Upsample", "Range", "OneHot"}
@@ -39,7 +39,7 @@ def _schema(op_type: str, opset: int) -> defs.OpSchema | None:
 
 
 class OnnxNode:
-    def __init__(self, node: onnx.NodeProto, standard: Standard, operands: list[Value | None], opset: int) -> None:
+    def __init__(self, node: onnx.NodeProto, standard: Standard, operands: list[OnnxValue | None], opset: int) -> None:
         self.node = node
         self.op_type = standard.op_type
         self.standard = standard
@@ -108,7 +108,7 @@ class OnnxNode:
         return [each.tensor(each.looks_learned or (is_quantized and each.elements > 1)) for each in self.present]
 
     @cached_property
-    def inferred(self) -> list[Value]:
+    def inferred(self) -> list[OnnxValue]:
         """The outputs, by ONNX's inference for this one node. Their shape is None where it cannot tell."""
         types = (
             self._infer() if all(operand.shape is not None or operand.other_type for operand in self.present) else {}
@@ -141,11 +141,11 @@ class OnnxNode:
             raise ConvcostError(str(error).strip().partition("\n")[0]) from None
 
 
-def _value(type_proto: onnx.TypeProto | None) -> Value:
+def _value(type_proto: onnx.TypeProto | None) -> OnnxValue:
     if type_proto is None or not type_proto.HasField("tensor_type"):
-        value = Value(0, None)
+        value = OnnxValue(0, None)
         value.other_type = type_proto
         return value
     sizes = type_proto.tensor_type.shape.dim
     is_known = type_proto.tensor_type.HasField("shape") and all(size.HasField("dim_value") for size in sizes)
-    return Value(type_proto.tensor_type.elem_type, tuple(size.dim_value for size in sizes) if is_known else None)
+    return OnnxValue(type_proto.tensor_type.elem_type, tuple(size.dim_value for size in sizes) if is_known else None)

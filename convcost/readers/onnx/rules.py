@@ -12,7 +12,7 @@ from convcost.numbers import formatting
 from convcost.numbers.exact import Shape
 from convcost.readers.onnx import products
 from convcost.readers.onnx.node import NodeTranslation, OnnxNode, Unknowable
-from convcost.readers.onnx.values import Value
+from convcost.readers.onnx.values import OnnxValue
 
 _KINDS = {"LeakyRelu": "leaky_relu", "Swish": "silu", "QuantizeLinear": "quantize", "DequantizeLinear": "dequantize"}
 _KINDS |= {"DynamicQuantizeLinear": "quantize", "Sum": "add"}
@@ -99,7 +99,7 @@ def _local_response_norm(call: OnnxNode) -> NodeTranslation:
     return NodeTranslation(ops.LocalResponseNorm("lrn", call.attributes["size"], *settings), call.data())
 
 
-def _is_filler(call: OnnxNode, operand: Value) -> bool:
+def _is_filler(call: OnnxNode, operand: OnnxValue) -> bool:
     """An untrained scale is ones too. But an exported group norm, which has three axes, never has one of its own."""
     may_be_learned = operand.is_initializer and (call.rank != 3 or not call.present[0].is_reshaped)
     return not may_be_learned and operand.array is not None and set(operand.array.flat) in ({0}, {1})

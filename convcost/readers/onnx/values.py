@@ -23,12 +23,12 @@ def dtype_name(element_type: int) -> str:
     return next((each for each in spellings if each in BITS), "int4")
 
 
-class Value:
+class OnnxValue:
     def __init__(self, element_type: int, shape: Shape | None, compute: Callable[[], Any] | None = None) -> None:
         self.element_type = element_type
         self.shape = shape  # None: unknown
         self.activation: Tensor | None = None  # None: it does not depend on the input's values
-        self.stored_in: Sequence[Value] = ()  # of a constant: the stored tensors that it is made from
+        self.stored_in: Sequence[OnnxValue] = ()  # of a constant: the stored tensors that it is made from
         self.is_initializer = False
         self.is_scale = False  # of quantization
         self.is_masked = False
@@ -37,14 +37,14 @@ class Value:
         self._compute = compute
 
     @classmethod
-    def stored(cls, proto: TensorProto) -> "Value":
+    def stored(cls, proto: TensorProto) -> "OnnxValue":
         is_inside = proto.data_location != TensorProto.EXTERNAL
         value = cls(proto.data_type, tuple(proto.dims), (lambda: numpy_helper.to_array(proto)) if is_inside else None)
         value.stored_in = (value,)
         return value
 
     @classmethod
-    def sparse(cls, proto: onnx.SparseTensorProto) -> "Value":
+    def sparse(cls, proto: onnx.SparseTensorProto) -> "OnnxValue":
         """It counts at its dense size, as it is multiplied."""
         value = cls(proto.values.data_type, tuple(proto.dims))
         value.stored_in = (value,)

@@ -17,10 +17,10 @@ from convcost.readers.onnx.file import declared_shape, input_shapes
 from convcost.readers.onnx.names import module_of, name_onnx_nodes
 from convcost.readers.onnx.node import NodeTranslation, OnnxNode, Unknowable
 from convcost.readers.onnx.rules import FREE, RULES, kind_of
-from convcost.readers.onnx.values import Value
+from convcost.readers.onnx.values import OnnxValue
 from convcost.readers.request import Request
 
-Scope = MutableMapping[str, Value]
+Scope = MutableMapping[str, OnnxValue]
 _OUTPUT_TYPES = {"int32": TensorProto.INT32, "float": TensorProto.FLOAT}
 _MERGES = {"Add", "Sub", "Mul", "Div", "Sum", "Where", "Concat"}
 _CONTROL_FLOW = {"If", "Loop", "Scan", "SequenceMap"}
@@ -42,7 +42,7 @@ class Walker:
         stored = {tensor.name for tensor in graph.initializer}
         infos = [info for info in graph.input if info.name not in stored]
         shapes, self.named_sizes = input_shapes(infos, request, self.name)
-        scope: dict[str, Value] = {}
+        scope: dict[str, OnnxValue] = {}
         for info, shape in zip(infos, shapes):
             scope[info.name] = _activation(info.type.tensor_type.elem_type, shape)
         # The shapes that the file declares hold only for the inputs that it declares.
@@ -68,12 +68,12 @@ class Walker:
             )
         return tuple(warnings)
 
-    def _walk(self, graph: onnx.GraphProto, scope: Scope) -> list[Value]:
+    def _walk(self, graph: onnx.GraphProto, scope: Scope) -> list[OnnxValue]:
         for proto in graph.initializer:
-            scope[proto.name] = Value.stored(proto)
+            scope[proto.name] = OnnxValue.stored(proto)
             scope[proto.name].is_initializer = True
         for sparse in graph.sparse_initializer:
-            scope[sparse.values.name] = Value.sparse(sparse)
+            scope[sparse.values.name] = OnnxValue.sparse(sparse)
         for node in graph.node:
             operands = [self._find(name, scope) if name else None for name in node.input]
             try:
@@ -88,16 +88,16 @@ class Walker:
                     "Check --input and --batch against the sizes that the file was exported for."
                 ) from None
             # Optional results that we do not model, such as dropout's mask.
-            results += [Value(0, None)] * (len(node.output) - len(results))
+            results += [OnnxValue(0, None)] * (len(node.output) - len(results))
             scope.update(zip(node.output, results))
         return [self._find(info.name, scope) for info in graph.output]
 
-    def _find(self, name: str, scope: Scope) -> Value:
+    def _find(self, name: str, scope: Scope) -> OnnxValue:
         if name not in scope:
             raise ConvcostError(f"{self.name} is not valid ONNX: '{name}' is used before any node makes it.")
         return scope[name]
 
-    def _run(self, node: onnx.NodeProto, operands: list[Value | None], scope: Scope) -> list[Value]:
+    def _run(self, node: onnx.NodeProto, operands: list[OnnxValue | None], scope: Scope) -> list[OnnxValue]:
         standard = standard_for(node.domain, node.op_type)
         call = OnnxNode(node, standard or Standard(""), operands, self.opset)
         if call.op_type == "If" and call.present[0].array is not None:
@@ -124,7 +124,7 @@ class Walker:
             call, NodeTranslation(op, call.with_weights(3) if op.kind == "batchnorm" else call.with_learned())
         )
 
-    def _add(self, call: OnnxNode, said: NodeTranslation) -> list[Value]:
+    def _add(self, call: OnnxNode, said: NodeTranslation) -> list[OnnxValue]:
         inputs = [tensor for tensor in said.operands if tensor]
         shapes = said.shapes
         if shapes is None and not said.is_inferred and (own := said.op.shape(*said.operands)) is not None:
@@ -143,7 +143,7 @@ class Walker:
             if shape is None and (info := self.declared.get(call.node.output[number])):
                 element_type, shape = info.type.tensor_type.elem_type, self._declared_shape(info)
             if is_constant or (call.op_type == "DynamicQuantizeLinear" and number):
-                results.append(Value(element_type, shape))
+                results.append(OnnxValue(element_type, shape))
                 results[-1].is_scale = not is_constant
                 continue
             results.append(_activation(element_type, shape))
@@ -161,7 +161,7 @@ class Walker:
         known = [self.named_sizes.get(size) if isinstance(size, str) else size for size in sizes or ()]
         return None if sizes is None or None in known else tuple(known)
 
-    def _control_flow(self, call: OnnxNode, scope: Scope) -> list[Value]:
+    def _control_flow(self, call: OnnxNode, scope: Scope) -> list[OnnxValue]:
         """What runs inside depends on the data, so any products there are flagged, not guessed."""
         inner = list(_nested_nodes(call.node))
         standards = [standard_for(node.domain, node.op_type) for node in inner]
@@ -170,7 +170,7 @@ class Walker:
             scope[name] for name in dict.fromkeys(name for node in inner for name in node.input) if name in scope
         ]
         own = [
-            Value.stored(proto)
+            OnnxValue.stored(proto)
             for node in (call.node, *inner)
             for graph in _subgraphs(node)
             for proto in graph.initializer
@@ -178,18 +178,18 @@ class Walker:
         inputs = [value.tensor(value.looks_learned) for value in (*call.present, *captured)]
         inputs += [value.tensor(is_weight=True) for value in own if "float" in value.dtype and value.elements > 1]
         shapes = self._branch_shapes(call, scope) if call.op_type == "If" else None
-        call.inferred = shapes or [Value(0, None) for _ in call.node.output]
+        call.inferred = shapes or [OnnxValue(0, None) for _ in call.node.output]
         return self._add(call, NodeTranslation((ops.Opaque if is_free else ops.Uncounted)(call.op_type), inputs))
 
-    def _branch_shapes(self, call: OnnxNode, scope: Scope) -> list[Value] | None:
+    def _branch_shapes(self, call: OnnxNode, scope: Scope) -> list[OnnxValue] | None:
         kept = len(self.nodes)
         first, second = (self._walk(graph, ChainMap({}, scope)) for graph in _subgraphs(call.node))
         del self.nodes[kept:]
-        return [Value(a.element_type, a.shape if a.shape == b.shape else None) for a, b in zip(first, second)]
+        return [OnnxValue(a.element_type, a.shape if a.shape == b.shape else None) for a, b in zip(first, second)]
 
 
-def _activation(element_type: int, shape: Shape | None) -> Value:
-    value = Value(element_type, shape)
+def _activation(element_type: int, shape: Shape | None) -> OnnxValue:
+    value = OnnxValue(element_type, shape)
     value.activation = Tensor(shape or (), value.dtype)
     return value
 

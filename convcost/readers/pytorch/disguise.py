@@ -44,6 +44,7 @@ class Disguise(OnAnyMachine):
 
     def _special(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if func in _DEVICE_QUESTIONS and args[0].is_meta:
+            self._executor.was_asked_for_device = True
             return _DEVICE_QUESTIONS[func](self.home)
         if func in _READERS:
             args = (self._on_read(args[0]), *args[1:])

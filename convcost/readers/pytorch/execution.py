@@ -9,7 +9,7 @@ import torch
 
 from convcost.readers.pytorch.operators import Operator, tensors_in
 from convcost.readers.pytorch.shapes import META, run_for_shapes
-from convcost.readers.pytorch.values import Value
+from convcost.readers.pytorch.values import TracedValue
 
 SMALL = 2**16  # elements; work on weights and inputs up to this size is done for real, as the model may read it
 # Masks and grids are real up to this size, since a model may keep them in a cache that outlives the run.
@@ -36,6 +36,7 @@ class Executor:
         self.needed = depth
         # A model that catches an operator's error and goes on may be down a path that it takes for want of values.
         self.met_failure = False
+        self.was_asked_for_device = False
         # Where the contents of some memory now are: in a clone, if it is the caller's, or nowhere (on the meta device).
         self._moved: dict[torch.UntypedStorage, torch.UntypedStorage] = {}
 
@@ -59,7 +60,7 @@ class Executor:
         args: Any,
         kwargs: Any,
         tensors: Sequence[torch.Tensor],
-        values: Sequence[Value],
+        values: Sequence[TracedValue],
         written: Sequence[torch.Tensor],
     ) -> Any:
         """`values` are those of `tensors`. `written` is what the operator writes to."""
@@ -88,7 +89,7 @@ class Executor:
         return result
 
     def _is_cheap(
-        self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], values: Sequence[Value]
+        self, operator: Operator, args: Any, kwargs: Any, tensors: Sequence[torch.Tensor], values: Sequence[TracedValue]
     ) -> bool:
         if operator.reads_only_shape:
             tensors = values = ()

@@ -14,7 +14,7 @@ from convcost.numbers import formatting
 from convcost.readers.pytorch.execution import SMALL
 from convcost.readers.pytorch.nesting import map_tensors, named_tensors
 from convcost.readers.pytorch.shapes import META
-from convcost.readers.pytorch.subject import Copy, Subject
+from convcost.readers.pytorch.subject import ModelCopy, Subject
 from convcost.readers.request import Input, Request
 
 _GUESSED_SIZES = {1: (224,), 2: (224, 224), 3: (16, 112, 112)}
@@ -88,7 +88,9 @@ def _batched(item: Input, rank: int | None, batch: int | None) -> Input:
     return item if shape == item.shape else item._replace(shape=shape, value=None)
 
 
-def make_arguments(copy: Copy, inputs: Sequence[Input], device: torch.device, has_values: bool = True) -> Arguments:
+def make_arguments(
+    copy: ModelCopy, inputs: Sequence[Input], device: torch.device, has_values: bool = True
+) -> Arguments:
     """Without `has_values`, only indices, masks and single numbers have any: they are what a model most often reads."""
     floats = next((weight.dtype for weight in copy.module.parameters() if weight.is_floating_point()), None)
 

@@ -12,6 +12,7 @@ from typing import Any
 from torch import nn
 
 from convcost.errors import ConvcostError, suggestion
+from convcost.files import read_start
 from convcost.readers.pytorch.devices import OnAnyMachine
 from convcost.readers.pytorch.failures import USER_ERRORS, explain
 from convcost.readers.pytorch.libraries import LIBRARIES, from_library
@@ -74,8 +75,7 @@ def _check_arguments(factory: Any, arguments: Mapping[str, Any], name: str) -> N
 
 def _import(place: str, folder: Path) -> tuple[Any, Project]:
     if place.lower().endswith(".py"):
-        if not Path(place).is_file():
-            raise ConvcostError(f"Cannot read {place}: No such file.")
+        read_start(Path(place))  # which names the cause, if it cannot be read
         path = Path(place).resolve()
         project, package = project_of_file(path, folder.resolve())
         load = partial(project.import_file, path, package)

@@ -34,8 +34,8 @@ def named_tensors(value: Any, path: str, depth: int = 0) -> Iterator[tuple[str, 
         yield path, value._values if value.layout is torch.jagged else value  # type: ignore[misc]
     elif depth < _MOST_DEPTH:
         for key, item in _items(value):
-            inner = f"{path}.{key}" if path else f"output.{key}" if isinstance(key, int) else str(key)
-            yield from named_tensors(item, inner, depth + 1)
+            outer = "output" if isinstance(key, int) and not path else path
+            yield from named_tensors(item, f"{outer}.{key}" if outer else str(key), depth + 1)
 
 
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any, depth: int = 0) -> Any:

@@ -15,6 +15,8 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from convcost.files import note_read
+
 _INSTALLED = ("site-packages", "dist-packages")
 _NEVER_HIDDEN = {*sys.stdlib_module_names, "__main__", "convcost", "torch", "numpy"}
 
@@ -49,6 +51,8 @@ class Project:
             yield
         finally:
             sys.meta_path.remove(self)  # type: ignore[arg-type]
+            for source in self.sources:
+                note_read(source)
             self._modules = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
             sys.modules.update(hidden)
             added = [folder for folder in sys.path if folder not in self._callers_path]  # by its own code too

@@ -19,7 +19,7 @@ from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.operators import as_constructed, is_jagged, operator_of, tensors_in
 from convcost.readers.pytorch.rules import OperatorCall, Translation, find_rule, reads_values
 from convcost.readers.pytorch.scopes import Scopes
-from convcost.readers.pytorch.subject import Copy
+from convcost.readers.pytorch.subject import ModelCopy
 from convcost.readers.pytorch.values import Values, dtype_name, stored_entries
 from convcost.readers.pytorch.writer import NodeWriter
 
@@ -30,7 +30,7 @@ _NO_PARAMETERS = "It has no parameters: its weights are buffers or constants, as
 class Recorder(internals.TorchDispatchMode):
     supports_higher_order_operators = True
 
-    def __init__(self, copy: Copy, depth: Depth, keeps_constants: bool = False) -> None:
+    def __init__(self, copy: ModelCopy, depth: Depth, keeps_constants: bool = False) -> None:
         super().__init__()
         self._copy = copy
         self._values = Values(copy.modules, copy.cloned)
@@ -70,6 +70,7 @@ class Recorder(internals.TorchDispatchMode):
             warnings=tuple(warnings),
             has_unknown_sizes=has_left_torch,
             data_dependent=self._data_dependent,
+            asks_about_its_run=self._data_dependent or self.executor.was_asked_for_device,
         )
 
     def _untraced(self, inputs: list[Port], constant: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from convcost.readers.naming import Place, name_nodes
 from convcost.readers.pytorch.internals import CALL_WRAPPER, wrap_calls
 
 
-class Scope:
+class ModuleCall:
     """One call of one module."""
 
     __slots__ = ("calls", "module", "nodes", "path")
@@ -28,7 +28,7 @@ class Scopes:
     """A call belongs to the module that made it, so an activation that all blocks share is a row in each block."""
 
     def __init__(self, root: nn.Module, modules: Sequence[nn.Module]) -> None:
-        self.stack = [Scope(root, "")]
+        self.stack = [ModuleCall(root, "")]
         self.failed_in = ""
         self.ran_in_another_thread = False  # where operators are not recorded
         self.on_switch: Callable[[], None] | None = None  # called when a module has been entered or left
@@ -55,7 +55,7 @@ class Scopes:
             self.ran_in_another_thread = True
             return run(*args, **kwargs)
         caller = self.stack[-1]
-        scope = Scope(module, self._path_from(caller, module))
+        scope = ModuleCall(module, self._path_from(caller, module))
         self.stack.append(scope)
         if self.on_switch:
             self.on_switch()
@@ -71,7 +71,7 @@ class Scopes:
             if self.on_switch:
                 self.on_switch()
 
-    def _path_from(self, caller: Scope, module: nn.Module) -> str:
+    def _path_from(self, caller: ModuleCall, module: nn.Module) -> str:
         if module is caller.module:
             return caller.path
         if id(caller.module) not in self._routes:
@@ -87,7 +87,7 @@ class Scopes:
             caller.calls[id(module)] += 1
         return f"{caller.path}.{name}" if caller.path else name
 
-    def name_nodes(self, calls: Sequence[Scope], kinds: Sequence[str]) -> list[str]:
+    def name_nodes(self, calls: Sequence[ModuleCall], kinds: Sequence[str]) -> list[str]:
         places = [Place(scope.path, kind, scope.nodes == 1) for scope, kind in zip(calls, kinds)]
         return name_nodes(places, [*self._paths.values(), *(place.module for place in places)])
 

@@ -21,14 +21,14 @@ from convcost.readers.pytorch.weights import WithoutWeights, fill_weights, refus
 from convcost.readers.request import Input
 
 
-class Copy(NamedTuple):
+class ModelCopy(NamedTuple):
     module: nn.Module
     entry: Callable[..., Any]  # the module, or one of its methods
     modules: list[nn.Module]  # all that it can reach, registered or not
     cloned: set[int]  # the ids of its tensors that have memory of their own
 
     @classmethod
-    def of_our_own(cls, module: nn.Module) -> "Copy":
+    def of_our_own(cls, module: nn.Module) -> "ModelCopy":
         """A module that we built needs no copying."""
         return cls(module, module, list(module.modules()), set())
 
@@ -73,7 +73,7 @@ class Subject:
                 return self._checked(built)
         return self._built()
 
-    def with_weights(self) -> Copy:
+    def with_weights(self) -> ModelCopy:
         """A copy that shares nothing with the model, for a run that nothing watches."""
         with self.imports():
             return self.copy_of(self.for_real(self.without_weights()), borrows=False, needs_values=True)
@@ -99,16 +99,16 @@ class Subject:
             module = next(module.children())
         return module
 
-    def copy_of(self, module: nn.Module, borrows: bool, needs_values: bool) -> Copy:
+    def copy_of(self, module: nn.Module, borrows: bool, needs_values: bool) -> ModelCopy:
         copier = Copier(borrows)
         module = copier.copy(module)
         if needs_values:
             fill_weights(copier.modules)
         if callable(self.member):
-            return Copy(module, MethodType(self.member, module), copier.modules, copier.cloned)
+            return ModelCopy(module, MethodType(self.member, module), copier.modules, copier.cloned)
         entry = reduce(self._attribute, self.member, module)
         owner = reduce(self._attribute, self.member[:-1], module)
-        return Copy(entry if isinstance(entry, nn.Module) else owner, entry, copier.modules, copier.cloned)
+        return ModelCopy(entry if isinstance(entry, nn.Module) else owner, entry, copier.modules, copier.cloned)
 
     def _attribute(self, owner: Any, name: str) -> Any:
         return attribute_of(owner, name, self.name)

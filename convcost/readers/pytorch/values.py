@@ -29,7 +29,7 @@ def stored_entries(tensor: torch.Tensor) -> int | None:
     return (tensor._values() if tensor.is_sparse else tensor.values()).numel()
 
 
-class Value:
+class TracedValue:
     __slots__ = ("holder", "layout", "memory", "seen_writes", "tensor")
 
     def __init__(self, holder: torch.Tensor, tensor: Tensor, memory: "Memory") -> None:
@@ -46,21 +46,21 @@ class Value:
         self.seen_writes += 1
 
 
-Memory = list[Value]  # what a tensor shares with its views: the writes to it so far
+Memory = list[TracedValue]  # what a tensor shares with its views: the writes to it so far
 
 
 class Values:
     def __init__(self, modules: Iterable[nn.Module], cloned: set[int]) -> None:
         self._cloned = cloned
         self._weights = {id(weight): weight for module in modules for _, weight in _weights_of(module)}
-        self._by_tensor: dict[int, Value] = {}
-        self._by_storage: dict[int, tuple[ref, Value]] = {}
+        self._by_tensor: dict[int, TracedValue] = {}
+        self._by_storage: dict[int, tuple[ref, TracedValue]] = {}
         self._packed: dict[object, list[Tensor]] = {}  # by what holds them: a quantized module, or a pack
         self._parameters: dict[int, Tensor] = {}  # by the id of torch's
         self._strangers: list[ref] = []
         self._callers: WeakSet[torch.UntypedStorage] = WeakSet()
 
-    def of(self, tensor: torch.Tensor, is_fresh: bool = False) -> Value:
+    def of(self, tensor: torch.Tensor, is_fresh: bool = False) -> TracedValue:
         """`is_fresh`: it was just made from Python's numbers, which takes no operator."""
         value = self._by_tensor.get(id(tensor))
         if value is not None and value.holder() is tensor:
@@ -86,7 +86,7 @@ class Values:
         """Whether its memory is borrowed from the model, or is that of some global."""
         return tensor.layout is torch.strided and tensor.untyped_storage() in self._callers
 
-    def _twin_of(self, tensor: torch.Tensor) -> Value | None:
+    def _twin_of(self, tensor: torch.Tensor) -> TracedValue | None:
         """`as_subclass` and `nn.Parameter` wrap the same memory anew, with no operator."""
         if tensor.layout is not torch.strided:
             return None
@@ -94,8 +94,8 @@ class Values:
         holder, twin = self._by_storage.get(id(storage), (None, None))
         return twin if holder and twin and holder() is storage and twin.tensor.shape == tensor.shape else None
 
-    def assign(self, tensor: torch.Tensor, graph_tensor: Tensor, memory: Memory | None = None) -> Value:
-        value = self._by_tensor[id(tensor)] = Value(tensor, graph_tensor, [] if memory is None else memory)
+    def assign(self, tensor: torch.Tensor, graph_tensor: Tensor, memory: Memory | None = None) -> TracedValue:
+        value = self._by_tensor[id(tensor)] = TracedValue(tensor, graph_tensor, [] if memory is None else memory)
         if id(tensor) not in self._cloned and tensor.layout is torch.strided:
             storage = tensor.untyped_storage()
             self._by_storage[id(storage)] = ref(storage), value

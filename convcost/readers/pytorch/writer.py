@@ -7,9 +7,9 @@ import torch
 from convcost.graph import Op, Origin, Tensor, ops
 from convcost.graph.builder import Builder
 from convcost.readers.pytorch.rules import Translation
-from convcost.readers.pytorch.scopes import Scope, Scopes
+from convcost.readers.pytorch.scopes import ModuleCall, Scopes
 from convcost.readers.pytorch.shapes import shares_memory
-from convcost.readers.pytorch.values import Value, Values, dtype_name, stored_entries
+from convcost.readers.pytorch.values import TracedValue, Values, dtype_name, stored_entries
 
 _ASSIGN = ops.Opaque("assign")
 _MASKING = {"mul", "masked_fill", "where"}
@@ -22,7 +22,7 @@ class NodeWriter:
         self._keeps_constants = keeps_constants
         self._values = values
         self._scopes = scopes
-        self._calls: list[Scope] = []  # of each node
+        self._calls: list[ModuleCall] = []  # of each node
 
     def start_again(self) -> None:
         self.builder.nodes.clear()
@@ -74,7 +74,7 @@ class NodeWriter:
                 if operand and operand.is_constant and isinstance(given, torch.Tensor):
                     self.constants.setdefault(operand, given.clone())
 
-    def _viewed(self, result: torch.Tensor, said: Translation) -> Value | None:
+    def _viewed(self, result: torch.Tensor, said: Translation) -> TracedValue | None:
         data = said.operands[0] if said.operands else None
         return self._values.of(data) if isinstance(data, torch.Tensor) and shares_memory(result, data) else None
 
@@ -93,7 +93,7 @@ class NodeWriter:
             self._calls.append(scope)
             self.builder.add_seen(op, operands, outputs, Origin(scope.path, operator), view_of)
 
-    def current(self, tensor: torch.Tensor) -> Value:
+    def current(self, tensor: torch.Tensor) -> TracedValue:
         """Its value, after whatever has been written to its memory through other views."""
         value = self._values.of(tensor)
         if value.seen_writes == len(value.memory):

@@ -60,5 +60,5 @@ def spatial_rank(x: Tensor) -> int:
 def check_divides(divisor: Number, divisor_name: str, amount: Number, amount_name: str) -> None:
     if not holds(amount % divisor == 0):
         fitting = [str(n) for n in range(1, min(amount, 64) + 1) if not amount % n] if type(amount) is int else []
-        advice = f" These do: {formatting.listed(fitting, 8)}." * bool(fitting)
+        advice = f" These do: {formatting.listed(fitting, 8)}." if fitting else ""
         raise ConvcostError(f"{divisor_name}={show(divisor)} does not divide the {show(amount)} {amount_name}.{advice}")

@@ -6,10 +6,10 @@ from convcost.errors import suggestion
 from convcost.readers.spec.expressions import Scope
 from convcost.readers.spec.library import LIBRARY, Builtin
 from convcost.readers.spec.source import SpecError
-from convcost.readers.spec.steps import CALL_OPTIONS, Block, Call
+from convcost.readers.spec.steps import CALL_OPTIONS, BlockDefinition, Call
 from convcost.readers.spec.values import Value, describe
 
-Callee = Builtin | Block
+Callee = Builtin | BlockDefinition
 
 # What people bring from PyTorch and Keras, in lower case with no underscores or 1d/2d/3d.
 _FOREIGN_OPS = {
@@ -44,7 +44,7 @@ def find_callee(call: Call, scope: Scope, definitions: dict[str, Callee]) -> Cal
         value = scope[call.callee]
     except KeyError:
         raise _unknown(call, scope) from None
-    if isinstance(value, Builtin | Block):
+    if isinstance(value, Builtin | BlockDefinition):
         return value
     if call.callee in definitions:  # a label or a variable hides an op only where a value is wanted
         return definitions[call.callee]
@@ -61,7 +61,9 @@ def _unknown(call: Call, scope: Scope) -> SpecError:
         return call.text.error(scope.explain_unknown(name), call.offset)
     if ours:
         required = ", ".join(name for name, default in LIBRARY[ours].parameters.items() if default is None)
-        advice = f" Did you mean '{ours}'?" + (f" Write {ours}({required}): input sizes are inferred." * bool(required))
+        advice = f" Did you mean '{ours}'?"
+        if required:
+            advice += f" Write {ours}({required}): input sizes are inferred."
     else:
         known = [known for outer in scope.chain() for known, value in outer.items() if not isinstance(value, int | str)]
         advice = suggestion(name, known[:2000], "Define it under `blocks`.")

@@ -12,7 +12,7 @@ from convcost.readers.spec.catalog import builtin_names, find_builtin
 from convcost.readers.spec.document import MOST_BYTES, Entries, Items, Tree, read_document
 from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser, Scope
 from convcost.readers.spec.source import MOST_NESTING, Source, Text
-from convcost.readers.spec.steps import Block, Body, parse_block, parse_body
+from convcost.readers.spec.steps import BlockDefinition, Body, parse_block, parse_body
 from convcost.readers.spec.values import Value, ValueList
 
 KEYS = ("description", "source", "reference", "extends", "vars", "input", "blocks", "layers", "outputs")
@@ -31,7 +31,7 @@ class Spec(NamedTuple):
     reference: str
     variables: dict[str, Formula]
     inputs: dict[str, Formula]
-    blocks: dict[str, Block]
+    blocks: dict[str, BlockDefinition]
     layers: Body
     outputs: tuple[Text, ...]
 
@@ -41,7 +41,7 @@ def load_spec(source: Source, path: Path | None) -> Spec:
     own = _read_keys(source)
     keys: dict[str, Tree] = {}
     variables: dict[str, Formula] = {}
-    blocks: dict[str, Block] = {}
+    blocks: dict[str, BlockDefinition] = {}
     for ancestor in reversed(_ancestry(own, path, len(source.text))):
         keys |= ancestor
         variables |= {_name(name): parse_formula(value) for name, value in _pairs(ancestor.get("vars"), "vars")}
@@ -168,8 +168,8 @@ def _parse_outputs(tree: Tree | None) -> tuple[Text, ...]:
     return tuple({label.value: label for label in labels}.values())
 
 
-def _parse_blocks(tree: Tree | None) -> dict[str, Block]:
-    blocks: dict[str, Block] = {}
+def _parse_blocks(tree: Tree | None) -> dict[str, BlockDefinition]:
+    blocks: dict[str, BlockDefinition] = {}
     for signature, body in _pairs(tree, "blocks"):
         block = parse_block(signature, body)
         if block.name in blocks:
@@ -178,7 +178,7 @@ def _parse_blocks(tree: Tree | None) -> dict[str, Block]:
     return blocks
 
 
-def _check_no_recursion(blocks: dict[str, Block]) -> None:
+def _check_no_recursion(blocks: dict[str, BlockDefinition]) -> None:
     calls = {
         name: {
             call.callee: call

@@ -45,8 +45,7 @@ def read_document(source: Source) -> Tree:
         raise source.error(position, _explain(error, source, position)) from None
     except yaml.reader.ReaderError as error:
         character = chr(error.character) if isinstance(error.character, int) else error.character
-        advice = " Is the file saved as UTF-16? Save it as UTF-8." if character == "\0" else ""
-        message = f"YAML does not allow the character {character!a}.{advice}"
+        message = f"YAML does not allow the character {character!a}."
         raise source.error(max(0, source.text.find(character)), message) from None
 
 
@@ -80,7 +79,7 @@ def _compose(source: Source) -> Tree:
                 raise source.error(start, f"The alias *{event.anchor} has no complete anchor above it.")
             (tree, own_size, depth), anchor = anchors[event.anchor], None
             size += own_size
-            deepest = max(deepest, len(stack) + depth * (not isinstance(tree, Text)))
+            deepest = max(deepest, len(stack) + depth)
             if size > 2 * MOST_BYTES or deepest > MOST_NESTING:
                 raise source.error(start, f"Aliases expand this spec past the limit of 1 MB or {MOST_NESTING} levels.")
         else:
@@ -130,7 +129,10 @@ def _whole_value(line: str, start: int) -> str:
     """From `start` to the comma or bracket that really ends the value."""
     depth = 0
     for end, character in enumerate(line[start:], start):
-        depth += (character in "([") - (character in ")]}")
+        if character in "([":
+            depth += 1
+        elif character in ")]}":
+            depth -= 1
         if depth < 0 or (depth == 0 and character == ","):
             return line[start:end].strip()
     return line[start:].strip()

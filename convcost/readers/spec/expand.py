@@ -18,7 +18,7 @@ from convcost.readers.spec.expressions import Scope, place
 from convcost.readers.spec.library import LIBRARY, Builtin
 from convcost.readers.spec.misfits import in_a_specs_words
 from convcost.readers.spec.source import MOST_NESTING, SpecError
-from convcost.readers.spec.steps import Block, Body, Call, Step, name_calls
+from convcost.readers.spec.steps import BlockDefinition, Body, Call, Step, name_calls
 from convcost.readers.spec.values import WORDS, Value, describe
 from convcost.readers.spec.variables import evaluate_variables
 
@@ -145,7 +145,7 @@ class _Expander:
             if sourced:
                 current = self._source(step, scope)
             if step.condition is None or step.condition(scope):
-                for call, name in zip(step.calls[sourced:], names):
+                for call, name in zip(step.calls[1:] if sourced else step.calls, names):
                     current = self._run_call(call, scope, f"{path}.{name}" if path and name else path or name, current)
             if step.label:
                 scope[step.label.value] = current
@@ -226,7 +226,7 @@ class _Expander:
             context += f", from {file}{source.line_number(outermost.text.start)}"
         return place(error, call.text, call.offset, f"In {context}: ")
 
-    def _block_scope(self, block: Block, x: Tensor, ordered: list[Value], named: dict[str, Value]) -> Scope:
+    def _block_scope(self, block: BlockDefinition, x: Tensor, ordered: list[Value], named: dict[str, Value]) -> Scope:
         scope = Scope(self.variables, block.body.labels)
         scope["input"] = x
         named.update(zip(block.parameters, ordered))

@@ -23,8 +23,11 @@ class Source(NamedTuple):
         line = self.line_at(position)
         column = position - start
         skipped = max(0, column - _SHOWN_WIDTH + 24) if len(line) > _SHOWN_WIDTH else 0
-        before = "..." * bool(skipped) + printable(line[skipped:column])
-        after = printable(line[column : skipped + _SHOWN_WIDTH]) + "..." * (len(line) > skipped + _SHOWN_WIDTH)
+        before, after = printable(line[skipped:column]), printable(line[column : skipped + _SHOWN_WIDTH])
+        if skipped:
+            before = f"...{before}"
+        if len(line) > skipped + _SHOWN_WIDTH:
+            after += "..."
         place = f"{self.name}:{self.line_number(position)}:{column + 1}" if self.is_file else self.name
         return SpecError(f"{place}: {message}\n    {before}{after}\n    {' ' * len(before)}^")
 
@@ -49,7 +52,7 @@ class Text(NamedTuple):
         for character in self.value[: offset + 1]:
             if not character.isspace():
                 position = max(position, self.source.text.find(character, position + 1))
-        return max(self.start, position + (offset >= len(self.value)))
+        return max(self.start, position + 1 if offset >= len(self.value) else position)
 
     def error(self, message: str, offset: int = 0) -> SpecError:
         return self.source.error(self.position(offset), message)

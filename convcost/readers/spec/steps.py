@@ -50,7 +50,7 @@ class Body(NamedTuple):
     labels: frozenset[str]
 
 
-class Block(NamedTuple):
+class BlockDefinition(NamedTuple):
     name: str
     parameters: dict[str, Expression | None]  # with their defaults
     body: Body
@@ -149,7 +149,7 @@ def _parse_call(parser: Parser) -> Call:
     return Call(name.text, parser.text, name.offset, False, tuple(arguments), repeat, share, parser.work - start)
 
 
-def parse_block(signature: Text, tree: Tree) -> Block:
+def parse_block(signature: Text, tree: Tree) -> BlockDefinition:
     parser = Parser(signature)
     name = parser.name("a block's name").text
     parameters: dict[str, Expression | None] = {}
@@ -160,12 +160,12 @@ def parse_block(signature: Text, tree: Tree) -> Block:
             raise signature.error(f"The argument name '{token.text}' {reason}. Choose another.", token.offset)
         parameters[token.text] = parser.expression() if parser.skip("=") else None
     parser.finish("'(' or the end of the block's name")
-    return Block(name, parameters, parse_body(tree), parser.work, parser.names)
+    return BlockDefinition(name, parameters, parse_body(tree), parser.work, parser.names)
 
 
 def name_calls(body: Body, has_source: Sequence[bool], is_top: bool) -> list[list[str]]:
     """The part of the path that each call adds. It depends on the text alone, never on a condition."""
-    called = [step.calls[skipped:] for step, skipped in zip(body.steps, has_source)]
+    called = [step.calls[1:] if sourced else step.calls for step, sourced in zip(body.steps, has_source)]
     loose = [call for step, calls in zip(body.steps, called) if not step.label for call in calls]
     loose_names = iter(_name_group(loose, UniqueNames(body.labels), in_group=not is_top, alone=not body.labels))
     names = []

@@ -62,7 +62,9 @@ def exported_value(value: Value) -> Any:
     """The value for JSON."""
     if isinstance(value, list | tuple):
         return list(map(exported_value, value))
-    return value if isinstance(value, bool) else exported(value) if is_number(value) else show(value)
+    if isinstance(value, bool):
+        return value
+    return exported(value) if is_number(value) else show(value)
 
 
 def describe(value: Value) -> str:
@@ -149,7 +151,7 @@ def _power(base: Number, exponent: Number) -> Number:
     if base < 0 and exponent.denominator != 1:
         raise ConvcostError("A negative number has no fractional power.")
     if abs(base) in (0, 1):
-        return int(base) ** (exponent.numerator % 2 or 2 * bool(exponent))
+        return int(base) ** (2 - exponent.numerator % 2) if exponent else 1
     if (log2(abs(base.numerator)) - log2(base.denominator)) * exponent > 64:
         raise ConvcostError(_TOO_LARGE)
     if max(log2(abs(base.numerator)), log2(base.denominator)) * abs(exponent) > 2 * _MOST_DENOMINATOR_BITS:

@@ -11,7 +11,7 @@ from convcost.numbers.formatting import listed
 from convcost.readers.spec.definition import Formula, Spec, dependency_order, parse_formula
 from convcost.readers.spec.expressions import Scope
 from convcost.readers.spec.source import Source, Text
-from convcost.readers.spec.steps import Block, Step
+from convcost.readers.spec.steps import BlockDefinition, Step
 from convcost.readers.spec.values import Value, ValueList, bounded
 
 
@@ -28,7 +28,7 @@ def check_variable_names(spec: Spec, names: Iterable[str], model: str, has_input
 
 def _only_sizes_the_input(spec: Spec, name: str) -> bool:
     steps = [step for body in (spec.layers, *(block.body for block in spec.blocks.values())) for step in body.steps]
-    readers: list[Step | Block | Formula] = [*steps, *spec.blocks.values(), *spec.variables.values()]
+    readers: list[Step | BlockDefinition | Formula] = [*steps, *spec.blocks.values(), *spec.variables.values()]
     return all(name in shape.names for shape in spec.inputs.values()) and not any(
         name in each.names for each in readers
     )

@@ -54,10 +54,9 @@ def render(page: Page, view: View) -> str:
             for rows in _pages(table.rows):
                 floats.append(_float(Table(table.columns, rows), widths, "" if floats else caption))
     text = ("\\clearpage\n" if len(floats) > 12 else "\n").join(floats)  # LaTeX holds only so many floats back
-    engine = "% Some names are not in Latin script: compile with XeLaTeX or LuaLaTeX\n" * (
-        max(text, default="") > "\u017f"
-    )
-    return "% Needs \\usepackage{booktabs}\n" + engine + text
+    if max(text, default="") > "\u017f":
+        text = "% Some names are not in Latin script: compile with XeLaTeX or LuaLaTeX\n" + text
+    return "% Needs \\usepackage{booktabs}\n" + text
 
 
 def _pages(rows: Sequence[Row]) -> Iterator[list[Row]]:
@@ -82,10 +81,13 @@ def _float(table: Table, widths: dict[int, int], caption: str) -> str:
         return " & ".join(escape(texts[number]) for number in widths) + r" \\"
 
     lines = [r"\begin{table}[htbp]", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"]
-    lines += [rf"\caption{{{escape(caption)}}}\smallskip"] * bool(caption)
+    if caption:
+        lines.append(rf"\caption{{{escape(caption)}}}\smallskip")
     lines += [rf"\begin{{tabular}}{{@{{}}{''.join(map(column, widths))}@{{}}}}", r"\toprule"]
     lines += [line([each.title for each in table.columns]), r"\midrule"]
     for row in table.rows:
-        lines += [*[r"\midrule"] * row.is_total, line([cell.text for cell in row.as_cells()])]
+        if row.is_total:
+            lines.append(r"\midrule")
+        lines.append(line([cell.text for cell in row.as_cells()]))
         lines += [rf"\multicolumn{{{len(widths)}}}{{l}}{{\quad {escape(detail)}}} \\" for detail in row.details]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])

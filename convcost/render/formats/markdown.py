@@ -18,11 +18,11 @@ def escape(text: str) -> str:
 
 
 def render(page: Page, view: View) -> str:
-    blocks = []
+    blocks: list[str] = []
     for part in page:
         match part:
             case Heading():
-                blocks += [f"### {escape(part.text)}", *[escape(part.detail)] * bool(part.detail)]
+                blocks += filter(None, [f"### {escape(part.text)}", escape(part.detail)])
             case Table():
                 blocks.append(_table(part))
             case Facts():
@@ -37,7 +37,9 @@ def render(page: Page, view: View) -> str:
 
 def _table(table: Table) -> str:
     table = table.for_print()
-    columns = [*table.columns, *[Column("arithmetic", "left")] * any(row.details for row in table.rows)]
+    columns = list(table.columns)
+    if any(row.details for row in table.rows):
+        columns.append(Column("arithmetic", "left"))
     lines = [[escape(column.title) for column in columns], [":--" if c.align == "left" else "--:" for c in columns]]
     for row in table.rows:
         texts = [*(escape(cell.text) for cell in row.as_cells()), "<br>".join(map(escape, row.details))]

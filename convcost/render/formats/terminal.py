@@ -32,7 +32,8 @@ def render(page: Page, view: View) -> str:
     previous = None
     for part in page:
         runs_on = isinstance(previous, Note | Command) and isinstance(part, Note | Command)
-        if previous is not None and (not runs_on or _is_footnote(part) > _is_footnote(previous)):
+        starts_footnotes = _is_footnote(part) and not _is_footnote(previous)
+        if previous is not None and (starts_footnotes or not runs_on):
             lines.append("")
         match part:
             case Heading():

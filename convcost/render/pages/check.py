@@ -3,128 +3,198 @@
 from fractions import Fraction
 from operator import attrgetter
 
-from convcost.analysis.matching import without_numbering
-from convcost.commands.check.judge import Change, Finding, Verdict
-from convcost.commands.check.run import Check
+from convcost.commands.check.difference import Difference
+from convcost.commands.check.finding import Finding
+from convcost.commands.check.judge import Verdict
+from convcost.commands.check.result import Check
 from convcost.numbers import formatting
-from convcost.numbers.exact import Number
+from convcost.numbers.units import GLOBAL
 from convcost.render.page import Cell, Column, Command, Heading, Note, Page, Row, Table, View, names_column
 from convcost.render.pages import notation
+from convcost.render.pages.blame import changes_table
 
-_MOST_LAYERS = 8
+_SUMMARY = {"params": "params", "macs": "MACs", "weight_bytes": "weights", "peak_memory_bytes": "peak memory"}
+# By what a figure was held against, and whether it is a minimum.
+_FAILURES = {
+    ("limit", False): "over the limit",
+    ("limit", True): "under the limit",
+    ("baseline", False): "above the baseline",
+    ("baseline", True): "below the baseline",
+}
+# By whether it is a minimum, and whether it rose.
+_DIRECTIONS = {(False, True): "more", (False, False): "saved", (True, True): "wider", (True, False): "narrower"}
 
 
 def page(check: Check, view: View) -> Page:
-    failed = [verdict for verdict in check.models if not verdict.passed]
-    total = len(check.models)
-    status = f"{len(failed)} of {total} failed" if failed else f"{formatting.counted(total, 'model')} passed"
-    parts: Page = [Heading(f"convcost check: {status}", tone="bad" if failed else "good"), _summary(check)]
+    parts: Page = [
+        Heading(f"convcost check: {_status(check)}", tone="good" if check.passed else "bad"),
+        _summary(check),
+    ]
+    if check.left:
+        parts.append(Note(f"In the baseline, but no longer in the config: {formatting.listed(check.left)}.", "bad"))
+    if check.left_since:
+        parts.append(Note(f"Left the config {_since(check)}: {formatting.listed(check.left_since)}.", "warn"))
+    parts += [Note(text, "warn") for text in check.notes]
     for verdict in sorted(check.models, key=lambda verdict: verdict.passed):
-        if not verdict.passed or _is_different(verdict) or check.config is None or notation.caveats(verdict.report):
+        is_notable = _has_content(verdict.from_baseline) or notation.caveats(verdict.report)
+        if not verdict.passed or check.config is None or is_notable:
             parts += _details(verdict)
+        if verdict.since and _has_content(verdict.since) and verdict.since != verdict.from_baseline:
+            parts += _history(verdict.name, verdict.since, _since(check))
     return parts + _next_steps(check)
 
 
-def _is_different(verdict: Verdict) -> bool:
-    moved = any(f.against == "baseline" and f.actual != f.reference for f in verdict.findings)
-    return moved or bool(verdict.changes or verdict.causes)
+def _status(check: Check) -> str:
+    total = len(check.models) + len(check.left)
+    if failed := len([verdict for verdict in check.models if not verdict.passed]) + len(check.left):
+        return f"{failed} of {total} failed"
+    status = f"{formatting.counted(total, 'model')} passed"
+    if changed := [verdict for verdict in check.models if verdict.since and verdict.since.moved]:
+        return f"{status}, and {len(changed)} changed {_since(check)}"
+    return status
+
+
+def _since(check: Check) -> str:
+    return f"since {check.against or 'the last baseline'}"
+
+
+def _has_content(difference: Difference | None) -> bool:
+    return difference is not None and not difference.is_empty
 
 
 def _summary(check: Check) -> Table:
     rows = []
     for verdict in check.models:
         report = verdict.report
-        figures = [notation.marked(report, key) for key in ("params", "macs", "peak_memory_bytes")]
-        status = Cell("ok", "good") if verdict.passed else Cell("FAILED", "bad")
-        rows.append(Row([verdict.name, *figures, notation.field_cell(report.field), status]))
-    titles = map(Column, ("params", "MACs", "peak memory", "field"))
-    return Table([names_column("model"), *titles, Column("result", "left")], rows)
+        figures = [notation.marked(report, key) for key in _SUMMARY]
+        rows.append(
+            Row([verdict.name, *figures, notation.field_cell(report.field), _change(verdict), _result(verdict)])
+        )
+    columns = [names_column("model", 16), *map(Column, _SUMMARY.values()), Column("field", optional=2)]
+    table = Table([*columns, Column("change", "left"), Column("result", "left", wraps=True)], rows)
+    return table if check.config else table.without("change")
 
 
-def _percent(part: Number, whole: Number) -> str:
-    ratio = abs(Fraction(part) / Fraction(whole)) if whole else None
-    return "" if ratio is None else "<0.1%" if ratio < 0.001 else f"{float(100 * ratio):,.{0 if ratio > 1 else 1}f}%"
+def _change(verdict: Verdict) -> Cell:
+    """The cost that grew most, or failing that, the figure that moved most."""
+    difference = verdict.since or verdict.from_baseline
+    if verdict.is_new or difference is None:
+        return Cell("new" if verdict.is_new else "", "dim")
+    if difference.obstacles:
+        return Cell("not comparable", "warn")
+    costs = [finding for finding in difference.moved if not finding.metric.is_minimum]
+    if not costs:
+        return Cell("field" if difference.moved else "same", "dim")
+    grown = [finding for finding in costs if finding.actual > finding.reference]
+    # People look for MACs first, so another cost leads only if it moved over twice as much.
+    finding = max(grown or costs, key=lambda each: abs(_growth(each)) * (2 if each.metric.key == "macs" else 1))
+    label = _SUMMARY.get(finding.metric.key, finding.metric.label)
+    return Cell(f"{_relative(finding)} {label}", "bad" if grown else "good")
 
 
-def _finding_row(finding: Finding) -> Row:
-    metric = finding.metric
-    baseline = metric.unit.short(finding.reference) if finding.against == "baseline" else ""
-    if finding.actual is None:
-        return Row([metric.label, baseline, metric.unit.short(finding.allowed), "unknown", Cell("FAILED", "bad")])
-    if not finding.passed:
-        side, share = "short" if metric.is_minimum else "over", _percent(finding.excess, finding.allowed)
-        outcome = f"FAILED, {metric.unit.short(finding.excess)} {side} ({share or 'new'})"
-    elif finding.against == "limit":
-        outcome = f"ok, {metric.unit.short(-finding.excess)} to spare"
-    else:
-        growth = finding.actual - finding.reference
-        word = ("wider" if growth > 0 else "narrower") if metric.is_minimum else "more" if growth > 0 else "saved"
-        outcome = f"ok, {metric.unit.short(abs(growth))} {word} ({_percent(growth, finding.reference)})"
-    figures = metric.unit.pair(finding.allowed, finding.actual)
-    return Row([metric.label, baseline, *figures, Cell(outcome, "good" if finding.passed else "bad")])
+def _growth(finding: Finding) -> Fraction:
+    return Fraction(finding.actual - finding.reference, finding.reference or 1)
+
+
+def _relative(finding: Finding) -> str:
+    """+39%, -2.0%, or 100x."""
+    if not finding.reference:
+        return "new"
+    if _growth(finding) >= 9:
+        return formatting.times(_growth(finding) + 1).replace(".0x", "x")
+    sign = "+" if finding.actual > finding.reference else "-"
+    return sign + formatting.percent(abs(_growth(finding)))
+
+
+def _result(verdict: Verdict) -> Cell:
+    reasons = [_FAILURES[finding.against, finding.metric.is_minimum] for finding in verdict.failures]
+    if verdict.from_baseline and verdict.from_baseline.obstacles:
+        reasons = [*(reason for reason in reasons if "limit" in reason), "needs --update"]
+    if not verdict.report.complete:
+        reasons.append("uncounted ops")
+    return Cell(", ".join(dict.fromkeys(reasons)), "bad") if reasons else Cell("ok", "good")
 
 
 def _details(verdict: Verdict) -> Page:
-    report = verdict.report
-    source = "" if verdict.name == report.model else f"{report.model}, "
-    inputs = formatting.listed(verdict.snapshot.inputs, 4)
-    tolerance = f", tolerance {formatting.plain(100 * verdict.tolerance)}%" * bool(
-        verdict.baseline and verdict.tolerance
-    )
-    parts: Page = [Heading(verdict.name, f"{source}{inputs}, {report.dtype}{tolerance}")]
-    shown = [f for f in verdict.findings if f.against == "limit" or f.actual != f.reference]
-    if shown:
+    report, difference = verdict.report, verdict.from_baseline
+    facts = [verdict.snapshot.settings["input"], report.dtype]
+    if verdict.name != report.model:
+        facts.insert(0, report.model)
+    if difference and verdict.tolerance:
+        facts.append(f"tolerance {formatting.plain(100 * verdict.tolerance)}%")
+    parts: Page = [Heading(verdict.name, ", ".join(facts))]
+    is_comparable = difference is not None and not difference.obstacles
+    if shown := verdict.limits + (difference.moved if difference else []):
         columns = [Column("figure", "left"), Column("baseline"), Column("limit"), Column("actual")]
-        table = Table([*columns, Column("outcome", "left", wraps=True)], list(map(_finding_row, shown)))
-        parts.append(table if verdict.baseline else table.only([0, 2, 3, 4]))
-    parts += [Note(text, "warn") for text in (*verdict.causes, *notation.caveats(report))]
-    failed = {finding.metric.limit for finding in verdict.failures}
-    if verdict.changes:
-        parts.append(_changes_table(verdict.changes))
-    elif not verdict.causes:
-        parts += [
-            _most_expensive_table(verdict, figure)
-            for figure in dict.fromkeys(f.metric.grows_with for f in verdict.failures)
-            if figure
-        ]
-    if "peak_memory" in failed:
+        rows = [_finding_row(finding, is_comparable) for finding in shown]
+        table = Table([*columns, Column("outcome", "left", wraps=True)], rows)
+        parts.append(table if difference else table.without("baseline"))
+    parts += [Note(text, "warn") for text in notation.caveats(report)]
+    if difference:
+        parts += _explanation(difference)
+    if not (difference and (difference.changes or difference.obstacles)):
+        figures = dict.fromkeys(finding.metric.grows_with for finding in verdict.failures)
+        parts += [_most_expensive_table(verdict, figure) for figure in figures if figure]
+    if any(finding.metric.limit == "peak_memory" for finding in verdict.failures):
         parts.append(Note(f"Memory peaks at {report.peak_layer}."))
-    if report.forecast and any(finding.metric.limit == "latency" for finding in verdict.findings):
+    if report.forecast and any(finding.metric.limit == "latency" for finding in verdict.limits):
         parts.append(Note(f"Latency is {report.forecast.conditions()}.", "dim"))
     return parts
 
 
-def _signed(growth: int) -> Cell:
-    return (
-        Cell(f"{'+' if growth > 0 else '-'}{formatting.short(abs(growth))}", "bad" if growth > 0 else "good")
-        if growth
-        else Cell("")
+def _finding_row(finding: Finding, is_comparable: bool) -> Row:
+    unit, label = finding.metric.unit, finding.metric.label
+    baseline = unit.short(finding.reference) if finding.against == "baseline" else ""
+    allowed, actual = _pair(finding, finding.allowed)
+    if finding.against == "baseline" and not is_comparable:
+        return Row([label, baseline, "", actual, Cell("not comparable", "warn")])
+    outcome = "ok" if finding.passed else "FAILED"
+    if margin := _margin(finding):
+        outcome += f", {margin}"
+    return Row([label, baseline, allowed, actual, Cell(outcome, "good" if finding.passed else "bad")])
+
+
+def _pair(finding: Finding, other: int) -> tuple[str, str]:
+    unit = finding.metric.unit
+    return (unit.short(other), "unknown") if finding.actual is None else unit.pair(other, finding.actual)
+
+
+def _has_sizes(finding: Finding) -> bool:
+    """An unknown or a global field has none."""
+    return finding.actual is not None and not (
+        finding.metric.is_minimum and GLOBAL in (finding.actual, finding.reference)
     )
 
 
-def _describe(change: Change) -> str:
-    old, new = change.old, change.new
-    if old is None or new is None:
-        block = new or old
-        return f"{change.kind} {block.op}" if block else ""
-    if without_numbering(old.name) != without_numbering(new.name):
-        return f"was {old.name}"
-    if old.shape != new.shape:
-        return f"{old.shape.partition('x')[2]} -> {new.shape.partition('x')[2]}"
-    return f"field {old.field} -> {new.field}" if old.identity[1:] == new.identity[1:] else f"changed {new.op}"
+def _margin(finding: Finding) -> str:
+    write = finding.metric.unit.short
+    if not _has_sizes(finding):
+        return ""
+    if not finding.passed:
+        share = formatting.percent(Fraction(finding.excess) / Fraction(finding.allowed)) if finding.allowed else "new"
+        return f"{write(finding.excess)} {'short' if finding.metric.is_minimum else 'over'} ({share})"
+    if finding.against == "limit":
+        return f"{write(-finding.excess)} to spare"
+    direction = _DIRECTIONS[finding.metric.is_minimum, finding.actual > finding.reference]
+    return f"{write(abs(finding.actual - finding.reference))} {direction} ({formatting.percent(abs(_growth(finding)))})"
 
 
-def _changes_table(changes: list[Change]) -> Table:
-    # A pool whose only change is the size that it is handed would bury the causes.
-    changes = [c for c in changes if c.kind != "changed" or c.growth("macs") or c.growth("params")] or changes
-    rows = [
-        Row([change.name, _describe(change), _signed(change.growth("macs")), _signed(change.growth("params"))])
-        for change in changes[:_MOST_LAYERS]
-    ]
-    if rest := changes[_MOST_LAYERS:]:
-        sums = (_signed(sum(change.growth(figure) for change in rest)) for figure in ("macs", "params"))
-        rows.append(Row([f"{len(rest):,} more", "", *sums], tone="dim"))
-    return Table([names_column("layer"), Column("change", "left", 26), Column("MACs"), Column("params")], rows)
+def _explanation(difference: Difference) -> Page:
+    parts: Page = [Note(text, "warn") for text in (*difference.obstacles, *difference.notes)]
+    # Under other settings every layer differs, and none is to blame.
+    if difference.changes and not difference.obstacles:
+        parts.append(changes_table(difference.changes))
+    return parts
+
+
+def _history(name: str, difference: Difference, since: str) -> Page:
+    rows = []
+    for finding in difference.moved:
+        is_worse = finding.actual is None or (finding.actual > finding.reference) != finding.metric.is_minimum
+        change = Cell(_relative(finding) if _has_sizes(finding) else "", "bad" if is_worse else "good")
+        rows.append(Row([finding.metric.label, *_pair(finding, finding.reference), change]))
+    table = Table([Column("figure", "left"), Column("old"), Column("new"), Column("change")], rows)
+    return [Heading(name, since), *([table] if rows else []), *_explanation(difference)]
 
 
 def _most_expensive_table(verdict: Verdict, figure: str) -> Table:
@@ -132,29 +202,21 @@ def _most_expensive_table(verdict: Verdict, figure: str) -> Table:
         Row([block.name, notation.short(block.macs), notation.short(block.params), formatting.byte_size(block.memory)])
         for block in sorted(verdict.snapshot.blocks, key=attrgetter(figure), reverse=True)[:5]
     ]
-    return Table(
-        [
-            names_column(f"most {'MACs' if figure == 'macs' else figure}"),
-            Column("MACs"),
-            Column("params"),
-            Column("live memory"),
-        ],
-        rows,
-    )
+    title = f"most {'MACs' if figure == 'macs' else figure}"
+    return Table([names_column(title), *map(Column, ("MACs", "params", "live memory"))], rows)
 
 
 def _next_steps(check: Check) -> Page:
-    against = {finding.against for verdict in check.models for finding in verdict.failures}
+    differences = [verdict.from_baseline for verdict in check.models if verdict.from_baseline]
+    breaks_a_limit = any(not finding.passed for verdict in check.models for finding in verdict.limits)
     steps: Page = []
     if check.written:
         steps.append(Note(f"Wrote {check.written}. Commit it."))
-    if "limit" in against and check.config:
+    if breaks_a_limit and check.config:
         steps.append(Note(f"To accept a broken limit, first change it in {check.config}."))
-    if "baseline" in against:
-        steps += [
-            Note(f"{'Then' if 'limit' in against else 'To accept this change,'} run this and commit the baseline:"),
-            Command(check.accept_command),
-        ]
-    elif check.passed and any(map(_is_different, check.models)):
+    if check.left or not all(difference.passed for difference in differences):
+        start = "Then" if breaks_a_limit else "To accept this change,"
+        steps += [Note(f"{start} run this and commit the baseline:"), Command(check.accept_command)]
+    elif check.passed and differences and (check.notes or any(map(_has_content, differences))):
         steps += [Note("To make these figures the baseline, run:"), Command(check.accept_command)]
     return steps

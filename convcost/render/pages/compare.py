@@ -6,8 +6,7 @@ from fractions import Fraction
 from convcost.analysis.blocks import Block, leaf_blocks
 from convcost.analysis.figures import Certainty
 from convcost.analysis.receptive_field import ReceptiveField
-from convcost.commands.compare import Comparison
-from convcost.commands.compare import Row as Matched
+from convcost.commands.compare import Comparison, MatchedRow
 from convcost.commands.count import Report
 from convcost.numbers import formatting
 from convcost.numbers.exact import Number, divide, exported, is_plain, surely
@@ -143,13 +142,13 @@ def _change(before: Number | None, after: Number | None) -> Cell:
     return Cell(formatting.change(before, after), "dim" if before == after else tone)
 
 
-def _label(row: Matched) -> str:
+def _label(row: MatchedRow) -> str:
     return " / ".join(dict.fromkeys(block.name for block in row.blocks if block))
 
 
 def _block_table(
     comparison: Comparison,
-    matched: list[Matched],
+    matched: list[MatchedRow],
     title: str,
     figure: Callable[[Block | Report], Number],
     is_capped: bool,
@@ -188,7 +187,7 @@ def _arithmetic_table(name: str, report: Report) -> Table:
     return Table([names_column(name), Column("params"), Column("MACs")], rows)
 
 
-def _field_table(comparison: Comparison, matched: list[Matched]) -> Table:
+def _field_table(comparison: Comparison, matched: list[MatchedRow]) -> Table:
     rows = [
         Row([_label(row), *(notation.field_cell(block.last.field) if block else "-" for block in row.blocks)])
         for row in matched

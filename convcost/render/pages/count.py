@@ -41,8 +41,10 @@ def page(report: Report, view: View) -> Page:
     graph = report.graph
     if view.depth is not None:
         rows: list[tuple[Block, list[Block]]] = [(block, []) for block in at_depth(report.layers, view.depth)]
-    else:  # arithmetic belongs to single layers, so --explain opens everything
-        rows = outline(report.blocks, _EVERY_LEVEL if view.explain else SCREENFUL // (3 if report.symbols else 1))
+    elif view.explain:  # arithmetic belongs to single layers
+        rows = outline(report.blocks, _EVERY_LEVEL)
+    else:
+        rows = outline(report.blocks, SCREENFUL // 3 if report.symbols else SCREENFUL)
     shapes = f"{notation.ports(graph.inputs, graph)} -> {notation.ports(graph.outputs, graph)}, {notation.batch(graph)}"
     parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
     parts.append(_layer_table(report, rows, view))

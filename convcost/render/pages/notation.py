@@ -22,8 +22,9 @@ IN_WORDS = dict.fromkeys(Certainty, "") | {
 
 def shape(sizes: Shape, graph: Graph) -> str:
     """Without the batch, where that comes first."""
-    has_batch = len(sizes) > 1 and surely(sizes[0] == graph.batch)
-    return formatting.shape(sizes[has_batch:]) if sizes else ""
+    if len(sizes) > 1 and surely(sizes[0] == graph.batch):
+        sizes = sizes[1:]
+    return formatting.shape(sizes) if sizes else ""
 
 
 def ports(ports: tuple[Port, ...], graph: Graph) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from convcost.commands.verify.result import Tally, Verdict, Verification
+from convcost.commands.verify.result import ModelVerification, Tally, Verification
 from convcost.numbers import formatting
 from convcost.render.page import Column, Facts, Heading, Note, Page, Row, Table, View, names_column
 
@@ -24,7 +24,7 @@ def page(verification: Verification, view: View) -> Page:
     return [*parts, Note(f"Verified {formatting.counted(len(verdicts), 'model')}, with no tolerance.", "good")]
 
 
-def _summary(verdicts: list[Verdict]) -> Table:
+def _summary(verdicts: list[ModelVerification]) -> Table:
     rows = []
     for verdict in verdicts:
         report = verdict.report
@@ -53,7 +53,7 @@ def _figure(value: Any) -> str:
     return formatting.exact(value) if isinstance(value, int) else str(value)
 
 
-def _in_full(verdict: Verdict) -> Page:
+def _in_full(verdict: ModelVerification) -> Page:
     report = verdict.report
     lines = [("ours", f"{formatting.exact(report.params)} parameters, {formatting.exact(report.macs)} MACs")]
     for tally in verdict.tallies:

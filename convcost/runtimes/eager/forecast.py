@@ -4,7 +4,7 @@ Eager mode fuses nothing. So a node of the canonical form takes the time of all 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.layers import Layer, LayerTime
@@ -15,8 +15,10 @@ from convcost.numbers.exact import Number, approximate, is_plain, largest
 from convcost.runtimes.eager.work import (
     PER_BATCH,
     STAND_INS,
+    SURCHARGES,
     TERMS,
     Setting,
+    Work,
     float32_tensors,
     is_free,
     rare_kind,
@@ -25,6 +27,15 @@ from convcost.runtimes.eager.work import (
 from convcost.runtimes.profiles import BYTES_PER_ELEMENT, Profile, Roofline
 
 Waits = dict[str, Number]  # milliseconds, by what is waited for
+
+
+_WAITS = ("memory", "compute", "launch")
+
+
+class _Cost(NamedTuple):
+    milliseconds: Number
+    bytes_moved: Number
+    waits: Waits
 
 
 class OutOfRange(ConvcostError):
@@ -45,8 +56,8 @@ class Forecast:
             self.batch, self.is_per_image = profile.batch[1], True
         doubled = float32_tensors(graph.nodes) if profile.precision == "mixed" else frozenset()
         self._setting = Setting(doubled, self.batch)
-        prices = profile.nanoseconds
-        self._unfitted = sorted({rare_kind(node, prices) for node in graph.nodes} - {""}) if prices else []
+        self._unfitted: set[str] = set()
+        self._costs = {node: self._cost_of(node) for node in graph.nodes}
 
     @property
     def warnings(self) -> list[str]:
@@ -55,26 +66,32 @@ class Forecast:
         return [f"{self._not_fitted()}: its error may be far larger here."]
 
     def _not_fitted(self) -> str:
-        return f"{self.profile.name} was not fitted on {formatting.listed(self._unfitted)}"
+        return f"{self.profile.name} was not fitted on {formatting.listed(sorted(self._unfitted))}"
 
     def judged(self, milliseconds: Any) -> Figure:
         if self.profile.roofline:
             return Figure(milliseconds, Certainty.AT_LEAST, ("a roofline leaves out what a real runtime loses",))
+        figure = Figure(milliseconds, Certainty.ESTIMATE)
         if self._unfitted:
-            return Figure(milliseconds, Certainty.UNKNOWN, (self._not_fitted(),))
-        return Figure(milliseconds, Certainty.ESTIMATE)
+            figure = figure.weakened(Certainty.UNKNOWN, self._not_fitted())
+        if self.is_per_image:
+            reason = f"{self.profile.name} holds for {self.profile.batches()}, and the input's batch is 1"
+            figure = figure._replace(reasons=(*figure.reasons, reason), is_for_this_run=False)
+        return figure
 
     def time(self, node: Node) -> LayerTime:
-        total: Number = 0.0
-        moved: Number = 0.0
-        waits: Waits = dict.fromkeys(("memory", "compute", "launch"), 0.0)
-        for part in node.as_read:
-            own_bytes = self._bytes_moved(part)
-            moved += own_bytes
-            roofline = self.profile.roofline
-            total += _on_roofline(roofline, part, own_bytes, waits) if roofline else self._priced(part, waits)
-        # A sweep wants only the time.
-        return LayerTime(total, moved, max(waits, key=waits.__getitem__) if is_plain(total) and total else "")
+        parts = [self._costs[part] for part in node.as_read]
+        total, moved = sum([part.milliseconds for part in parts], 0.0), sum([part.bytes_moved for part in parts], 0.0)
+        if not (is_plain(total) and total):  # a sweep wants only the time
+            return LayerTime(total, moved, "")
+        return LayerTime(total, moved, max(_WAITS, key=lambda wait: sum([part.waits[wait] for part in parts])))
+
+    def _cost_of(self, node: Node) -> _Cost:
+        waits: Waits = dict.fromkeys(_WAITS, 0.0)
+        moved, roofline = self._bytes_moved(node), self.profile.roofline
+        return _Cost(
+            _on_roofline(roofline, node, moved, waits) if roofline else self._priced(node, waits), moved, waits
+        )
 
     @property
     def _sharing(self) -> int:
@@ -93,7 +110,10 @@ class Forecast:
         """Its time, which it also adds to `waits`."""
         total: Number = 0.0
         macs = node.macs
-        for (kind, term), amount in work_of(node, macs, self._setting).items():
+        work = work_of(node, macs, self._setting)
+        if unfitted := rare_kind(node, self.profile.nanoseconds or ()) or self._unpriced_kind(node, work):
+            self._unfitted.add(unfitted)
+        for (kind, term), amount in work.items():
             if price := self._prices(kind).get(term):
                 time = approximate(amount) * (price * 1e-6 / (self._sharing if term in PER_BATCH else 1))
                 total += time
@@ -103,6 +123,15 @@ class Forecast:
                     waits["compute"] -= idle
                     waits["memory"] += idle
         return total
+
+    def _unpriced_kind(self, node: Node, work: Work) -> str:
+        """What to call the layer, if no price makes its time grow with its size."""
+        if is_free(node):
+            return ""
+        own = [(kind, term) for kind, term in work if kind not in SURCHARGES]
+        if any(term != "calls" and self._prices(kind).get(term) for kind, term in own):
+            return ""
+        return f"{own[-1][0].replace('_', ' ')} layers"
 
     def roof(self, layers: Sequence[Layer]) -> tuple[float, float]:
         """MACs and bytes a second: as the roofline says, or the best that any of `layers` reaches."""
@@ -114,7 +143,7 @@ class Forecast:
 
     def _prices(self, kind: str) -> dict[str, float]:
         prices = self.profile.nanoseconds or {}
-        while kind not in prices and kind in STAND_INS:
+        while not prices.get(kind) and kind in STAND_INS:
             kind = STAND_INS[kind]
         return prices.get(kind, {})
 

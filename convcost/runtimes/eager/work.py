@@ -34,6 +34,7 @@ STAND_INS = {
     "dense": "matmul",
 }
 TRAFFIC = "traffic"  # the kind that every pass over memory pays, besides its own
+SURCHARGES = ("cast", "bias")  # the kinds that a layer with products may pay, besides its own
 _CHEAP = {"relu", "relu6", "hardtanh", "leaky_relu", "abs", "neg", "clamp", "add", "sub", "mul", "copy", "cast"}
 _SMALL_CONV_INPUT = 20480  # up to here torch's CPU convolution unfolds patches itself, and does not call oneDNN
 _LARGE = 2**18  # elements; past a megabyte, fresh memory comes from the system and misses the caches

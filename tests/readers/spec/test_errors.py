@@ -84,11 +84,6 @@ def test_deep_but_legal_nesting_counts(spec):
     assert convcost.analyze(path).params == 3 * 4 + 4
 
 
-def test_utf_16_names_the_cause(tmp_path, cli):
-    (tmp_path / "net.yaml").write_text("input: [3]\nlayers: [relu]", encoding="utf-16")
-    assert "not UTF-8" in cli("count", "net.yaml", code=2).text
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

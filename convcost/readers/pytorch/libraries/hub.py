@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from convcost.errors import ConvcostError, suggestion
-from convcost.files import read_text
+from convcost.files import locate, read_text
 from convcost.numbers import formatting
 from convcost.readers.pytorch.libraries import require_library
 from convcost.readers.pytorch.subject import Subject, named_parameters_of
@@ -40,7 +40,7 @@ def from_hf(name: str, arguments: dict[str, Any], folder: Path) -> Subject:
 
 
 def _read_json(name: str, file: str, folder: Path) -> dict[str, Any] | None:
-    local = folder / Path(name).expanduser()
+    local = locate(name, folder)
     if local.is_file():
         path: Path | None = local if file == "config.json" else local.with_name(file)
     elif local.is_dir() or name.startswith((".", "/", "~")):

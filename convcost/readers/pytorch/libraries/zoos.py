@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from convcost.errors import ConvcostError, suggestion
+from convcost.files import note_read
 from convcost.numbers.exact import Shape
 from convcost.readers.pytorch.subject import Subject, named_parameters_of
 from convcost.readers.request import Input
@@ -88,7 +89,9 @@ def from_ultralytics(name: str, arguments: dict[str, Any], folder: Path) -> Subj
     if name.partition(".")[0] in ultralytics.__all__:  # ultralytics:YOLO is a class in a package, like any other
         return None
     design = folder / name
-    if not (design.suffix in (".yaml", ".yml") and design.is_file()):
+    if design.suffix in (".yaml", ".yml") and design.is_file():
+        note_read(design)
+    else:
         names = _ultralytics_names(Path(ultralytics.__file__).parent / "cfg" / "models")
         design = Path(_known(re.sub(r"\.(pt|yaml)$", "", name), names, "Ultralytics") + ".yaml")
     for argument in arguments.keys() - {"nc", "ch"}:

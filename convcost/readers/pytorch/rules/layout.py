@@ -64,10 +64,7 @@ def select(call: OperatorCall) -> list[Translation]:
 
 def roll(call: OperatorCall) -> Translation:
     axes = tuple(axis % call.rank for axis in call.arguments["dims"])
-    lengths = tuple(call.shape[axis] for axis in axes)
-    # Rolling by all but one is rolling back by one: take the short way round, as borders are ignored.
-    starts = tuple((n // 2 - shift) % max(n, 1) - n // 2 for shift, n in zip(call.arguments["shifts"], lengths))
-    return call.as_op(ops.Roll("roll", axes, starts, lengths) if axes else ops.Opaque("roll"))
+    return call.as_op(ops.Roll.by(call.arguments["shifts"], axes, call.shape) if axes else ops.Opaque("roll"))
 
 
 def pad(call: OperatorCall) -> Translation:

@@ -1,4 +1,4 @@
-"""A matrix product counts however it is spelt: `(a * b).sum(axes)` is the einsum that it equals."""
+"""A matrix product costs the same however it is spelt."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,14 @@ from convcost.graph import Node, Tensor, ops
 from convcost.graph.fields import digits
 from convcost.graph.fields.span import Unfollowable
 from convcost.numbers.exact import Undecided, surely
-from convcost.passes.canonical.rewriting import NoMatch, Rewriter, require
+from convcost.passes.canonical.rewriting import NoMatch, Rewriter, number_in, require
 
 
 def contraction(rewriter: Rewriter, total: Any) -> None:
-    """Both operands must extend along every summed axis. So a gate before a pool is none, and nor is a square."""
+    """`(a * b).sum(axes)` is the einsum that it equals.
+
+    Both operands must extend along every summed axis. So a gate before a pool is none, and nor is a square.
+    """
     require(total.op.is_sum and not all(surely(total.data.shape[axis] == 1) for axis in total.op.axes))
     steps = [total]
     while (node := rewriter.direct_maker(steps[0].data)) and _keeps_every_product(node):
@@ -51,3 +54,20 @@ def _is_kept(axis: int, steps: Sequence[Any]) -> bool:
     except (Unfollowable, Undecided):
         raise NoMatch from None
     return not any(place.axis in steps[-1].op.axes for place in places)
+
+
+def factor_of_a_product(rewriter: Rewriter, scaled: Node) -> None:
+    """`(q * 0.125) @ k` needs no scaled copy of `q`, as attention in one op makes none."""
+    require(scaled.op.kind in ("mul", "div"))
+    number_in(scaled)
+    require(_only_products_read(rewriter, scaled.output))
+    rewriter.change(scaled, view_of=scaled.data)
+
+
+def _only_products_read(rewriter: Rewriter, tensor: Tensor) -> bool:
+    def is_product(node: Node | None) -> bool:
+        if node and node.op.only_rearranges:
+            return _only_products_read(rewriter, node.output)
+        return node is not None and isinstance(node.op, ops.MatMul | ops.Attention)
+
+    return all(map(is_product, rewriter.readers(tensor)))

@@ -1,0 +1,46 @@
+import pytest
+import torch
+from torch import nn
+from torch_models import Net
+
+import convcost
+
+
+def test_every_total_has_its_certainty():
+    data = convcost.analyze("lenet5", device="rtx3090").to_dict()
+    assert data["certainty"] == dict.fromkeys(data["totals"], "exact") | {"latency_ms": "estimate"}
+
+
+def test_an_uncounted_op_makes_lower_bounds():
+    certainty = convcost.analyze(Net(lambda s, x: torch.fft.fft(x)), ["1x8"]).certainty()
+    assert [key for key in certainty if certainty[key] == "at_least"] == [
+        "macs",
+        "activations",
+        "peak_memory_bytes",
+        "flops",
+    ]
+
+
+def test_frozen_parameters_are_not_trainable():
+    net = nn.Sequential(nn.Linear(3, 5).requires_grad_(False), nn.Linear(5, 2))
+    totals = convcost.analyze(net, ["1x3"], dtype="int8").totals()
+    assert (totals["params"], totals["trainable_params"], totals["flops"]) == (20 + 12, 12, 2 * 25)
+
+
+def test_insights_reach_the_json():
+    dense = convcost.analyze("vgg16").to_dict()["insights"][0]
+    assert (dense["subject"], dense["macs"]) == ("dense layer", 25088 * 4096 + 4096 * 4096 + 4096 * 1000)
+
+
+@pytest.mark.parametrize(
+    ("function", "option"),
+    [
+        (convcost.measure, "dtype"),
+        (convcost.verify, "symbolic"),
+        (convcost.verify, "device"),
+        (convcost.check, "symbolic"),
+    ],
+)
+def test_a_command_refuses_an_option_that_it_cannot_honour(function, option):
+    with pytest.raises(convcost.ConvcostError, match=f"has no option '{option}'"):
+        function("lenet5", **{option: "int8"})

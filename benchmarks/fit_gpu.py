@@ -36,9 +36,9 @@ def report_of(model, image):
 
 def work_of_row(row):
     report, work = row["report"], Counter()
-    setting = Setting(float32_tensors(report.graph.nodes), row["batch"])
-    for layer in report.layers:
-        for (kind, term), amount in work_of(layer.node, layer.macs, setting).items():
+    setting = Setting(float32_tensors(report.as_read.nodes), row["batch"])
+    for node in report.as_read.nodes:
+        for (kind, term), amount in work_of(node, node.macs, setting).items():
             if term not in UNSEEN_TERMS and kind not in ONLY_TRAFFIC:
                 work[UNSEEN_KINDS.get(kind, kind), term] += amount * (1 if term in PER_BATCH else row["batch"])
     return work
@@ -67,8 +67,9 @@ def fit(name, rows):
 
 def predict(profile, row):
     at_batch = profile._replace(batch=(row["batch"],) * 3)
-    forecast = Forecast(at_batch, row["report"].graph, batch_was_given=False)
-    return row["batch"] * sum(forecast.time(layer).milliseconds for layer in row["report"].layers)
+    graph = row["report"].as_read
+    forecast = Forecast(at_batch, graph, batch_was_given=False)
+    return row["batch"] * sum(forecast.time(node).milliseconds for node in graph.nodes)
 
 
 def cross_validate(name, rows, is_cnn):
@@ -91,7 +92,7 @@ def by_macs_alone(rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("csv")
-    parser.add_argument("--write", action="store_true", help="replace the profiles in convcost/latency/devices")
+    parser.add_argument("--write", action="store_true", help="replace the profiles in convcost/runtimes/devices")
     arguments = parser.parse_args()
     everything = read_rows(arguments.csv)
     for name in HARDWARE:
@@ -100,7 +101,7 @@ def main():
         for error in errors:
             print(f"{name}: median {error.median:.1%}, {error.within_10_percent:.0%} within 10%, on {error.on}")
         if arguments.write:
-            path = Path(convcost.__file__).parent / "latency" / "devices" / f"{name}.json"
+            path = Path(convcost.__file__).parent / "runtimes" / "devices" / f"{name}.json"
             path.write_text(json_text(fit(name, rows)._replace(error=errors[0]).to_dict()))
 
 

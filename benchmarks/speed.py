@@ -1,6 +1,6 @@
 """Times convcost beside its peers and its floors, in one run.
 
-    python benchmarks/speed.py [start commands scale torch onnx sweep]
+    python benchmarks/speed.py [start tables commands scale torch onnx sweep]
 
 It needs the dev extra and onnx-tool. Contenders take turns, and each figure is a median.
 """
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -77,6 +78,15 @@ def start():
         row(name, f"{seconds:.3f} s", f"{megabytes:.0f} MB", f"{seconds / floor[0]:.2f}x")
 
 
+def tables():
+    """What it would add to each command, to draw its table with rich."""
+    table("Drawing a table, imports included", "Ours", "rich")
+    for rows in (30, 3000):
+        scripts = [python(workloads.TIMED % (script % rows)) for script in (workloads.OUR_TABLE, workloads.RICH_TABLE)]
+        runs = [[float(subprocess.run(each, capture_output=True).stderr) for each in scripts] for _ in range(5)]
+        row(f"{rows:,} rows", *(f"{1000 * median(each):,.0f} ms" for each in zip(*runs)))
+
+
 def commands():
     import convcost
 
@@ -118,16 +128,16 @@ def torch():
     import convcost
     from convcost.readers.pytorch.shapes import forget_shapes
 
-    table("analyze, in process", "First time", "Again", "FlopCounterMode, meta", "fvcore")
+    table("analyze, in process", "First time", "Again", "FlopCounterMode", "The same, on meta", "fvcore")
     ratios = []
-    for name in ("resnet50", "vit_b_16", "efficientnet_b0", "densenet201"):
+    for name in ("resnet50", "vit_b_16", "efficientnet_b0", "densenet201", "mobilenet_v2", "swin_t"):
         model, x = torchvision.models.get_model(name).eval(), torch.rand(1, 3, 224, 224)
         with torch.device("meta"):
             hollow, nothing = torchvision.models.get_model(name).eval(), torch.empty(1, 3, 224, 224)
 
-        def counter(hollow=hollow, nothing=nothing):
+        def counter(model, x):
             with torch.no_grad(), FlopCounterMode(display=False):
-                hollow(nothing)
+                model(x)
 
         def fvcore(model=model, x=x):
             FlopCountAnalysis(model, x).unsupported_ops_warnings(False).uncalled_modules_warnings(False).total()
@@ -135,15 +145,11 @@ def torch():
         def ours(model=model, x=x):
             convcost.analyze(model, [x])
 
-        times = calls([lambda ours=ours: (forget_shapes(), ours()), ours, counter, fvcore], 7)
-        ratios.append([times[2] / times[0], times[2] / times[1]])
+        counters = partial(counter, model, x), partial(counter, hollow, nothing)
+        times = calls([lambda ours=ours: (forget_shapes(), ours()), ours, *counters, fvcore], 7)
+        ratios.append([seconds / times[1] for seconds in times[2:]])
         row(name, *(f"{1000 * seconds:.0f} ms" for seconds in times))
-    row(
-        "faster than FlopCounterMode, geometric mean",
-        *(f"{geometric_mean(each):.1f}x" for each in zip(*ratios)),
-        "",
-        "",
-    )
+    row("against Again, geometric mean", "", "", *(f"{geometric_mean(each):.1f}x" for each in zip(*ratios)))
 
     table("count, whole process", "Time", "Memory", "Against importing and building on meta")
     for name in ("resnet18", "densenet201", "vit_h_14"):
@@ -178,5 +184,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in sys.argv[1:] or ["start", "commands", "scale", "torch", "onnx", "sweep"]:
+        for part in sys.argv[1:] or ["start", "tables", "commands", "scale", "torch", "onnx", "sweep"]:
             globals()[part]()

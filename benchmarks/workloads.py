@@ -62,3 +62,25 @@ SWEEPS = [
     ("resnet50 --vary width=8:257 --vary size=64:463", 250 * 400),
     ("efficientnet_b0 --vary width=0.5:2:0.01 --vary size=64:456:8 --vary depth=1:2:0.1", 151 * 50 * 11),
 ]
+
+RICH_TABLE = """
+from rich.console import Console
+from rich.table import Table
+table = Table("layer", "op", "output", "params", "%%", "MACs", "%%", "field", "stride")
+for row in range(%d):
+    table.add_row(f"layer{row}", "conv 3x3", "64x224x224", "36.9K", "<1%%", "1.85G", "12%%", "212", "32")
+Console(width=80).print(table)
+"""
+OUR_TABLE = """
+from convcost.render.formats.terminal import render
+from convcost.render.page import Column, Row, Table, View
+columns = list(map(Column, ("layer", "op", "output", "params", "%%", "MACs", "%%", "field", "stride")))
+cells = "conv 3x3", "64x224x224", "36.9K", "<1%%", "1.85G", "12%%", "212", "32"
+print(render([Table(columns, [Row([f"layer{row}", *cells]) for row in range(%d)])], View()))
+"""
+TIMED = """
+import convcost.cli.count, sys, time
+start = time.perf_counter()
+%s
+print(time.perf_counter() - start, file=sys.stderr)
+"""

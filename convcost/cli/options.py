@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem
 
 from convcost.passes.precision import DTYPES
 from convcost.readers.request import parse_assignments
@@ -14,7 +13,9 @@ from convcost.render import FORMATS
 Decorator = Callable[[Any], Any]
 
 
-def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
     names = [CompletionItem(name) for name in builtin_names() if name.startswith(typed)]
     return names or [CompletionItem(typed, type="file")]
 

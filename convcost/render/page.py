@@ -25,7 +25,7 @@ class Column(NamedTuple):
     title: str
     align: str = "right"
     least: int = 0  # a column of names may be cut down to this width; 0: never cut
-    wraps: bool = False  # prose, which may take several lines
+    wraps: int = 0  # prose may take several lines of at least this width; 0: it may not
     optional: int = 0  # where the terminal is narrow, the highest goes first; above 1, even before names are cut
 
 

@@ -6,6 +6,7 @@ they are, so a hook or a lambda in the copy would still reach the original.
 
 import functools
 import random
+import re
 import sys
 import weakref
 from collections import OrderedDict, defaultdict, deque
@@ -28,7 +29,9 @@ _NEVER_COPIED = (type, ModuleType, Enum, torch.fx.Graph, torch.fx.Node, torch.op
 _DATA_SOURCES = (torch.utils.data.Dataset, torch.utils.data.DataLoader)  # a trainer may hold gigabytes of these
 _GENERATORS = (random.Random, numpy.random.RandomState, numpy.random.Generator, torch.Generator)
 _CACHED_FUNCTION = type(functools.cache(int))
-_HOOK_TABLES = frozenset(name for name, value in vars(nn.Module()).items() if type(value) is OrderedDict)
+_OWN_TABLES = frozenset(name for name, value in vars(nn.Module()).items() if isinstance(value, dict | set))
+# A run calls no hook in these, so the modules of a copy can share one table.
+_IDLE_TABLES = frozenset(name for name in _OWN_TABLES if re.search("state_dict|with_kwargs|always_called", name))
 
 
 class Copier:
@@ -42,6 +45,7 @@ class Copier:
         self.modules: list[nn.Module] = []
         self.cloned: set[int] = set()  # the ids of the copies that have memory of their own
         self._copies: dict[int, Any] = {}
+        self._idle_table: OrderedDict[int, Any] = OrderedDict()
         self._originals: list[Any] = []  # kept alive, so that their ids stay their own
         # A copy is made empty and filled later, so neither a cycle nor a long chain needs recursion.
         self._unfilled: deque[tuple[Callable[[Any, Any], None], Any, Any]] = deque()
@@ -57,10 +61,11 @@ class Copier:
     def _copy(self, value: Any) -> Any:
         if type(value) in _IMMUTABLE:
             return value
-        if id(value) not in self._copies:
+        key = id(value)
+        if key not in self._copies:
             self._originals.append(value)
-            self._copies[id(value)] = _method_for(type(value))(self, value)  # type: ignore[arg-type]
-        return self._copies[id(value)]
+            self._copies[key] = _method_for(type(value))(self, value)  # type: ignore[arg-type]
+        return self._copies[key]
 
     def _later(self, fill: Callable[[Any, Any], None], original: Any, empty: Any) -> Any:
         self._unfilled.append((fill, original, empty))
@@ -97,13 +102,18 @@ class Copier:
         return self._later(self._fill_module, module, self.modules[-1])
 
     def _fill_module(self, original: nn.Module, copy: nn.Module) -> None:
+        """A model has thousands of small tables, which take most of the time, so the common ones are done here."""
         state = vars(copy)
-        for name, value in vars(original).items():
+        state.update(vars(original))
+        state.pop(CALL_WRAPPER, None)
+        for name, value in state.items():
             if type(value) in _IMMUTABLE:
-                state[name] = value
-            elif name in _HOOK_TABLES and not value:
-                state[name] = OrderedDict()
-            elif name != CALL_WRAPPER:
+                continue
+            if name in _OWN_TABLES and not value:
+                state[name] = self._idle_table if name in _IDLE_TABLES else type(value)()
+            elif name in _OWN_TABLES and type(value) is dict:
+                state[name] = self._copies[id(value)] = {key: self._copy(item) for key, item in value.items()}
+            else:
                 state[name] = self._copy(value)
         if isinstance(original, nn.DataParallel | nn.parallel.DistributedDataParallel):
             state["forward"] = self._copy(original.module)

@@ -72,8 +72,9 @@ class Executor:
         if kwargs.get("device") == META or (operator.reads_only_shape and tensors[0].is_meta):
             kwargs = {**kwargs, "device": self.home}
         if self.depth is Depth.SHAPES and not self._is_cheap(operator, args, kwargs, current, values):
-            if any(tensor.layout is not torch.strided or tensor.is_quantized for tensor in tensors):
-                self.require(Depth.VALUES)
+            for tensor in tensors:
+                if tensor.layout is not torch.strided or tensor.is_quantized:
+                    self.require(Depth.VALUES)
             for tensor in written:
                 if not tensor.is_meta:
                     self._move(tensor, keeps_values=False)

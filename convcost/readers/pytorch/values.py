@@ -50,9 +50,10 @@ Memory = list[TracedValue]  # what a tensor shares with its views: the writes to
 
 
 class Values:
-    def __init__(self, modules: Iterable[nn.Module], cloned: set[int]) -> None:
+    def __init__(self, modules: Sequence[nn.Module], cloned: set[int]) -> None:
         self._cloned = cloned
         self._weights = {id(weight): weight for module in modules for _, weight in _weights_of(module)}
+        self._has_packed_weights = any(map(is_quantized, modules))
         self._by_tensor: dict[int, TracedValue] = {}
         self._by_storage: dict[int, tuple[ref, TracedValue]] = {}
         self._packed: dict[object, list[Tensor]] = {}  # by what holds them: a quantized module, or a pack
@@ -65,6 +66,8 @@ class Values:
         value = self._by_tensor.get(id(tensor))
         if value is not None and value.holder() is tensor:
             return value
+        if id(tensor) in self._cloned and id(tensor) not in self._weights and type(tensor) is torch.Tensor:
+            return self.assign(tensor, _as_constant(tensor))  # a small buffer, of which a model has hundreds
         is_own = is_fresh or id(tensor) in self._cloned
         twin = None if is_own or id(tensor) in self._weights else self._twin_of(tensor)
         if twin and (twin.tensor.parameters or not isinstance(tensor, nn.Parameter)):
@@ -78,9 +81,7 @@ class Values:
             self._weights[id(tensor)] = tensor
             self._parameters[id(tensor)] = _as_parameter(tensor)
             return self.assign(tensor, self._parameters[id(tensor)])
-        constant = Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype))
-        constant.stored = stored_entries(tensor)
-        return self.assign(tensor, constant)
+        return self.assign(tensor, _as_constant(tensor))
 
     def is_callers(self, tensor: torch.Tensor) -> bool:
         """Whether its memory is borrowed from the model, or is that of some global."""
@@ -116,6 +117,10 @@ class Values:
         return [w for pack in packs for w in self._held_by(("pack", hash(pack)), partial(weights_of_pack, pack))]
 
     def idle_parameters(self, root: nn.Module, used: set[Tensor]) -> list[tuple[str, Tensor]]:
+        """Each with the name of its owner."""
+        has_used_all = len(self._parameters) == len(self._weights) and used.issuperset(self._parameters.values())
+        if has_used_all and not self._has_packed_weights:
+            return []
         owners: dict[Tensor, str] = {}
         for path, module in root.named_modules():
             for name, weight in _weights_of(module):
@@ -129,6 +134,8 @@ class Values:
 
 
 def _weights_of(module: nn.Module) -> list[tuple[str, torch.Tensor]]:
+    if not (module._parameters or module._buffers):
+        return []
     weights: list[tuple[str, torch.Tensor]] = [
         (name, weight) for name, weight in module._parameters.items() if weight is not None
     ]
@@ -136,6 +143,12 @@ def _weights_of(module: nn.Module) -> list[tuple[str, torch.Tensor]]:
         buffers = module.named_buffers(recurse=False)
         weights += [(name, buffer) for name, buffer in buffers if buffer.is_mkldnn and name in ("weight", "bias")]
     return weights
+
+
+def _as_constant(tensor: torch.Tensor) -> Tensor:
+    constant = Tensor.constant(tuple(tensor.shape), dtype_name(tensor.dtype))
+    constant.stored = stored_entries(tensor)
+    return constant
 
 
 def _as_parameter(weight: torch.Tensor) -> Tensor:

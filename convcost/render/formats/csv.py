@@ -2,18 +2,32 @@
 
 import csv
 import io
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import islice
 from typing import Any
 
 from convcost.numbers.formatting import printable
 from convcost.render.page import Sheet
+
+_ROWS_AT_ONCE = 2000
 
 
 def render(sheet: Sheet) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_value, sheet.titles))
-    writer.writerows([value if type(value) is int else _value(value) for value in row] for row in sheet.rows)
+    rows = iter(sheet.rows)
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):  # by column, since a sweep has a million rows of plain numbers
+        writer.writerows(zip(*map(_column, zip(*batch))))
     return text.getvalue()
+
+
+def _column(values: Sequence[Any]) -> Iterable[Any]:
+    kinds = set(map(type, values))
+    if kinds <= {int, float}:
+        return values
+    return map(cache(_value) if len(kinds) == 1 else _value, values)
 
 
 def _value(value: Any) -> Any:

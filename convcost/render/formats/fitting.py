@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from convcost.render.page import Column
 
 GAP = 2
+_OUR_SIGNS = "━╸≤≥"  # each is one cell wide, so a plain table need not import rich
 
 
 def width_of(text: str) -> int:
-    if text.isascii():
+    if text.strip(_OUR_SIGNS).isascii():
         return len(text)
     from rich.cells import cell_len
 
@@ -24,7 +25,7 @@ def fit(columns: Sequence[Column], needs: list[int], room: int) -> list[dict[int
 
     def tightened(chosen: dict[int, int]) -> dict[int, int]:
         chosen = dict(chosen)
-        floors = {n: columns[n].least or (20 if columns[n].wraps else max(needs[n], 16)) for n in chosen}
+        floors = {n: columns[n].least or columns[n].wraps or max(needs[n], 16) for n in chosen}
         while excess(chosen) > 0 and (slack := [n for n in chosen if chosen[n] > floors[n]]):
             widest = max(slack, key=lambda n: chosen[n] - floors[n])
             chosen[widest] = max(floors[widest], chosen[widest] - max(1, excess(chosen) // len(slack)))

@@ -13,7 +13,7 @@ from convcost.render.page import Cell, Column, Command, Heading, Note, Page, Row
 from convcost.render.pages import notation
 from convcost.render.pages.blame import changes_table
 
-_SUMMARY = {"params": "params", "macs": "MACs", "weight_bytes": "weights", "peak_memory_bytes": "peak memory"}
+_SUMMARY = {"params": "params", "macs": "MACs", "weight_bytes": "weights", "peak_memory_bytes": "peak"}
 # By what a figure was held against, and whether it is a minimum.
 _FAILURES = {
     ("limit", False): "over the limit",
@@ -70,8 +70,8 @@ def _summary(check: Check) -> Table:
         rows.append(
             Row([verdict.name, *figures, notation.field_cell(report.field), _change(verdict), _result(verdict)])
         )
-    columns = [names_column("model", 16), *map(Column, _SUMMARY.values()), Column("field", optional=2)]
-    table = Table([*columns, Column("change", "left"), Column("result", "left", wraps=True)], rows)
+    columns = [names_column("model", 14), *map(Column, _SUMMARY.values()), Column("field", optional=2)]
+    table = Table([*columns, Column("change", "left"), Column("result", "left", wraps=10)], rows)
     return table if check.config else table.without("change")
 
 
@@ -127,7 +127,7 @@ def _details(verdict: Verdict) -> Page:
     if shown := verdict.limits + (difference.moved if difference else []):
         columns = [Column("figure", "left"), Column("baseline"), Column("limit"), Column("actual")]
         rows = [_finding_row(finding, is_comparable) for finding in shown]
-        table = Table([*columns, Column("outcome", "left", wraps=True)], rows)
+        table = Table([*columns, Column("outcome", "left", wraps=20)], rows)
         parts.append(table if difference else table.without("baseline"))
     parts += [Note(text, "warn") for text in notation.caveats(report)]
     if difference:

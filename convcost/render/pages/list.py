@@ -23,8 +23,8 @@ def page(listing: Listing, view: View) -> Page:
     devices = [Row([device.name, device.holds_for()]) for device in listing.devices]
     titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]
     return [
-        Table([*titles, Column("variables", "left", wraps=True)], specs),
-        Table([Column("device", "left"), Column("holds for", "left", wraps=True)], devices),
+        Table([*titles, Column("variables", "left", wraps=20)], specs),
+        Table([Column("device", "left"), Column("holds for", "left", wraps=20)], devices),
         Note(notation.field_legend([report.field for report in listing.models]), "dim"),
         Note("Try: convcost count resnet50 --set width=32 --device rtx4090", "dim"),
     ]

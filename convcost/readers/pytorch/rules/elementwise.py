@@ -10,7 +10,7 @@ _QUANTIZERS = ("quantize_per", "fake_quantize", "fused_moving", "bucketize")
 
 def norm(call: OperatorCall) -> Translation:
     given = call.arguments
-    kind = next(kind for kind in ("batch", "layer", "group", "instance", "rms") if kind in call.name)
+    kind = call.name.partition("_norm")[0].removeprefix("native_")  # batch, layer, group, instance or rms
     if kind in ("layer", "rms"):
         axes = call.last_axes(len(given["normalized_shape"]))
     elif given.get("training", given.get("use_input_stats", kind != "batch")):

@@ -107,7 +107,7 @@ class Costs:
         figure = Figure(self.peak_memory_bytes)
         if not self._analyses.memory.is_exact:
             figure = figure.weakened(
-                Certainty.AT_MOST, "at some values of the symbols, a layer can overwrite its input"
+                Certainty.AT_MOST, "at some values of the symbols, a layer can reuse the memory of its input"
             )
         return self._of_known_sizes(figure)
 

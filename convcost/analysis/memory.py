@@ -33,6 +33,10 @@ class _Walk:
         for node in graph.nodes:
             if node.view_of or node.op.is_view:
                 self._note_view(node)
+            elif node.op.may_change_nothing(node):
+                self.was_in_doubt = True
+                if overwrites_if_in_doubt:
+                    self._note_view(node)
 
     def _note_view(self, node: Node) -> None:
         base = node.view_of or next((tensor for tensor in node.inputs if not tensor.is_constant), None)
@@ -72,6 +76,10 @@ class _Walk:
                 kept = {owner_of(t, t) for t in node.op.read_beside_scratch(node)}
                 freed = sum([held[owner] for owner in {owner_of(t, t) for t in dying} - kept])
                 history.append(largest([before, live - freed]) + Tensor(scratch, node.output.dtype).bytes)
+            elif node.output.is_constant and (node.op.window or node.op.kind == "linear"):
+                # A layer that runs on noise or on a learned constant still needs its data and its result.
+                is_weight = node.data.parameters == (node.data,)
+                history.append(live + node.output.bytes + (0 if is_weight else node.data.bytes))
             else:
                 history.append(live)
             for tensor in (*dying, *node.outputs):

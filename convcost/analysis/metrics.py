@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from convcost.analysis.costs import Costs
 from convcost.analysis.figures import Certainty, Figure
+from convcost.graph.fields.field import EVERY_POSITION
 from convcost.numbers import units
 from convcost.numbers.exact import smallest
 from convcost.numbers.units import Unit
@@ -28,6 +29,8 @@ class Metric(NamedTuple):
 
 def _whether_global(costs: Costs) -> Figure:
     is_global = bool(costs.field.global_through)
+    if costs.field.global_through in EVERY_POSITION and not costs.field.meets_every_position:
+        return Figure(True, Certainty.AT_MOST)
     return Figure(is_global) if is_global or not costs.lost_at else Figure(False, Certainty.UNKNOWN)
 
 

@@ -66,10 +66,19 @@ class Fields:
                 self._known[port.tensor] = Field.of_input(number, port.tensor.shape, each)
         self.layers: list[ReceptiveField] = []
         previous = None
-        for _, field in _walk(graph.nodes, self._known):
+        for node, field in _walk(graph.nodes, self._known):
             self.layers.append(self.layers[-1] if field is previous else _summarize(field, sizes))
             previous = field
+            if not field.exact and not field.tracks and any(tensor.hides_keys for tensor in node.inputs):
+                self._doubt_the_scores()
         self.outputs = [_summarize(self._known[port.tensor], sizes) for port in graph.outputs]
+
+    def _doubt_the_scores(self) -> None:
+        """Before their mask, scores see every position. But they are no feature map."""
+        for place in reversed(range(len(self.layers))):
+            self.layers[place] = self.layers[place]._replace(meets_every_position=False)
+            if self._graph.nodes[place].op.multiplies:
+                break
 
     @cached_property
     def widest_known(self) -> ReceptiveField:
@@ -80,6 +89,8 @@ class Fields:
         if not everywhere:
             return widest
         is_sure = any(field.meets_every_position for field in everywhere)
+        if widest.size and not is_sure:  # under a mask, the true field lies between the local one and the whole
+            widest = widest._replace(exact=False, lost=True, is_upper_bound_too=not widest.exact)
         return widest._replace(global_through=everywhere[0].global_through, meets_every_position=is_sure)
 
     def off_centre_merges(self) -> list[tuple[str, Number]]:
@@ -120,6 +131,8 @@ def _walk(nodes: Sequence[Node], known: _Known) -> Iterator[tuple[Node, Field]]:
                     after = after.given_up()
                 elif phases_left <= 0:
                     after = after.coarsened()
+        if len(before) > 1 and after is not NO_FIELD and any(tensor.hides_keys for tensor in node.inputs):
+            after = after.as_bound()
         for tensor in node.outputs:
             known[tensor] = after
         yield node, after

@@ -6,11 +6,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from convcost.commands.result import Result
 from convcost.errors import ConvcostError
-from convcost.files import check_writable
+from convcost.files import check_writable, note_read
 from convcost.numbers.formatting import printable
 from convcost.render import View, choose_format, render, save
 
@@ -24,6 +26,8 @@ class Output:
         self.path = None if path == "-" else path
         if self.path is not None:
             check_writable(Path(self.path))
+            if os.path.isfile(self.path):
+                _note_what_models_open()
         elif sys.stdout is None:
             raise ConvcostError("Cannot write the result: standard output is closed.")
         self.format = choose_format(command, format, self.path)
@@ -39,6 +43,17 @@ class Output:
             _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
         if not result.passed:
             sys.exit(1)
+
+
+@cache
+def _note_what_models_open() -> None:
+    """A model's own code may read the very file that we are to write. Only our own process may be watched so."""
+
+    def listen(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and not arguments[2] & os.O_WRONLY:
+            note_read(arguments[0])
+
+    sys.addaudithook(listen)
 
 
 def note(text: str) -> None:

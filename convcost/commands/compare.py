@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from convcost.analysis.blocks import Block, at_depth, main_blocks, refolded
+from convcost.analysis.blocks import Block, at_depth, blamable_blocks, main_blocks, refolded
 from convcost.analysis.matching import Fingerprint, match
 from convcost.commands.count import Report
 from convcost.commands.result import SCHEMA, Result
@@ -49,9 +50,18 @@ class Comparison(Result):
 
     def _line_up(self, depth: int | None) -> list[MatchedRow]:
         """The blocks that line up, with those between them. Empty if the models have none in common."""
-        first, *others = [
-            at_depth(report.layers, depth) if depth else refolded(main_blocks(report.blocks)) for report in self.models
-        ]
+        if depth:
+            return self._matched([at_depth(report.layers, depth) for report in self.models])
+        lists = [refolded(main_blocks(report.blocks)) for report in self.models]
+        rows = self._matched(lists)
+        if not (mixed := _around_a_moved_norm(rows)):
+            return rows
+        opened = {block: blamable_blocks([block]) for block in mixed}
+        return self._matched([[part for block in blocks for part in opened.get(block, [block])] for blocks in lists])
+
+    @staticmethod
+    def _matched(lists: list[list[Block]]) -> list[MatchedRow]:
+        first, *others = lists
         rows = [MatchedRow(block.name, [block]) for block in first]
         for blocks in others:
             known = [Fingerprint.of(next(block for block in row.blocks if block)) for row in rows]
@@ -84,6 +94,21 @@ class Comparison(Result):
             "ratios": [{k: exported(ratio) for k, ratio in self.ratios(report).items()} for report in self.models],
             "rows": [row.to_dict() for row in self.rows],
         }
+
+
+def _around_a_moved_norm(rows: list[MatchedRow]) -> set[Block]:
+    """Where a convolution has become two, its norm now follows the added one. It then needs a row of its own."""
+
+    def norms(block: Block) -> int:
+        return sum(layer.node.op.is_minor and bool(layer.new_parameters) for layer in block.layers)
+
+    found: set[Block] = set()
+    for row, following in pairwise(rows):
+        blocks = list(filter(None, row.blocks))
+        is_leaf = not any(block.children for block in blocks)
+        if is_leaf and len(set(map(norms, blocks))) > 1 and None in following.blocks:
+            found.update(blocks, filter(None, following.blocks))
+    return found
 
 
 def _are_related(matched: list[tuple[Fingerprint, Fingerprint]], pairs: Sequence[object]) -> bool:

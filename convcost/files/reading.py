@@ -34,7 +34,7 @@ def file_id(file: "str | os.PathLike[str] | int") -> FileId:
 def note_read(file: "str | os.PathLike[str] | int") -> None:
     """`file` is a path or a descriptor."""
     if (files := _read_so_far.get()) is not None:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             files.add(file_id(file))
 
 

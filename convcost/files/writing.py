@@ -54,6 +54,8 @@ def write_file(path: Path, content: str | bytes, kind: Kind = Kind.RESULT, read:
 
 
 def check_writable(path: Path, kind: Kind = Kind.RESULT, read: Collection[FileId] = ()) -> None:
+    if path.name == BASELINE_NAME and kind is not Kind.BASELINE:  # even if it is damaged, or not there yet
+        raise ConvcostError(f"Cannot write {path}: it is {Kind.BASELINE}. {_RULE}.")
     try:
         objection = _objection(path, kind, read)
     except FileNotFoundError:
@@ -79,7 +81,7 @@ def _objection(path: Path, kind: Kind, read: Collection[FileId]) -> str:
 
 def _kind_of(path: Path) -> Kind:
     names = path, Path(os.path.realpath(path))
-    if any(name.name == BASELINE_NAME for name in names):  # even if it is damaged
+    if any(name.name == BASELINE_NAME for name in names):
         return Kind.BASELINE
     with path.open("rb") as file:
         start = file.read(_TELLING_BYTES).replace(b"\0", b"")  # which makes UTF-16 readable

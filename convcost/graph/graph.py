@@ -24,6 +24,7 @@ class Graph(NamedTuple):
     description: str = ""
     source: str = ""
     reference: str = ""
+    part: str = ""  # the method or the submodule that was run, if it was not the whole model
     variables: Mapping[str, Any] = MappingProxyType({})
     idle_parameters: tuple[tuple[str, Tensor], ...] = ()  # by owner: held by the model, but read by no node
     warnings: tuple[str, ...] = ()

@@ -56,6 +56,10 @@ class Op:
         """As for a pad by zero. Exporters leave such layers out."""
         return False
 
+    def may_change_nothing(self, node: "Node") -> bool:
+        """At some value of a symbol."""
+        return False
+
     def products(self, node: "Node") -> Sequence[Products]:
         return ()
 

@@ -22,7 +22,7 @@ class Tensor:
     tensors that it was made from: itself if it is one, none if it is a buffer.
     """
 
-    __slots__ = ("dtype", "is_constant", "is_masked", "is_trained", "parameters", "shape", "stored")
+    __slots__ = ("dtype", "hides_keys", "is_constant", "is_masked", "is_trained", "parameters", "shape", "stored")
 
     def __init__(self, shape: Shape, dtype: str = "float32", stored: int | None = None) -> None:
         self.shape = shape
@@ -31,6 +31,7 @@ class Tensor:
         self.is_constant = False
         self.is_trained = False  # a parameter that is not frozen
         self.is_masked = False  # a weight of which a mask may have zeroed some part
+        self.hides_keys = False  # a mask under which no query sees all of its window
         self.parameters: tuple[Tensor, ...] = ()
 
     @classmethod
@@ -39,6 +40,7 @@ class Tensor:
         tensor.is_constant = True
         for source in made_from:
             tensor.is_masked |= source.is_masked
+            tensor.hides_keys |= source.hides_keys
             tensor.parameters += tuple([weight for weight in source.parameters if weight not in tensor.parameters])
         return tensor
 

@@ -14,6 +14,7 @@ def with_floats_as(graph: Graph, dtype: str) -> Graph:
             twin = converted[tensor] = Tensor(
                 tensor.shape, dtype if "float" in tensor.dtype else tensor.dtype, tensor.stored
             )
+            twin.hides_keys = tensor.hides_keys
             if tensor.is_constant:
                 twin.is_constant, twin.is_trained, twin.is_masked = True, tensor.is_trained, tensor.is_masked
                 twin.parameters = tuple(map(convert, tensor.parameters))

@@ -4,6 +4,7 @@ from torch import nn
 from torch_models import Net
 
 import convcost
+from convcost.analysis.figures import Certainty, Figure
 
 
 def test_every_total_has_its_certainty():
@@ -44,3 +45,13 @@ def test_insights_reach_the_json():
 def test_a_command_refuses_an_option_that_it_cannot_honour(function, option):
     with pytest.raises(convcost.ConvcostError, match=f"has no option '{option}'"):
         function("lenet5", **{option: "int8"})
+
+
+def test_a_minimum_field_must_be_reached_on_every_axis(spec):
+    net = spec("conv(4, 3x9)")
+    assert [convcost.check(net, {"min_receptive_field": size}).passed for size in (3, 4)] == [True, False]
+
+
+def test_a_figure_that_may_be_too_low_and_too_high_is_unknown():
+    figure = Figure(5).weakened(Certainty.AT_MOST, "one").weakened(Certainty.AT_LEAST, "two")
+    assert (figure.certainty, figure.reasons) == ("unknown", ("one", "two"))

@@ -70,3 +70,8 @@ def test_a_peak_that_depends_on_an_overwrite_is_a_bound(spec, cli):
         real = convcost.analyze(path, variables={"c": c}).peak_memory_bytes
         formula = substituted(data["totals"]["peak_memory_bytes"], {"c": c})
         assert formula == real or (formula > real and data["certainty"]["peak_memory_bytes"] == "at_most")
+
+
+def test_a_layer_that_may_change_nothing_makes_the_peak_a_bound(spec):
+    net = spec("adaptive_avgpool(7)", input="[4, n, n]", head="vars: {n: 9}")
+    assert convcost.analyze(net, symbolic="n").certainty()["peak_memory_bytes"] == "at_most"

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
-from torch_models import Net
+from torch_models import Net, exported
 
 import convcost
 
@@ -59,3 +59,45 @@ def test_a_field_that_is_lost_late_is_a_lower_bound(cli):
     assert convcost.check(net, {"min_receptive_field": 5}, inputs=["1x3x20x20"])
     with pytest.raises(convcost.ConvcostError, match="only a lower bound"):
         convcost.check(net, {"min_receptive_field": 6}, inputs=["1x3x20x20"])
+
+
+@pytest.mark.parametrize("masking", [{"is_causal": True}, {"attn_mask": torch.eye(16, dtype=torch.bool)}])
+def test_a_mask_makes_the_window_of_attention_a_bound(masking):
+    def attend(tokens):
+        return F.scaled_dot_product_attention(tokens, tokens, tokens, **masking)
+
+    report = convcost.analyze(Net(lambda s, x: in_windows(s.conv(x), attend), conv=nn.Conv2d(4, 4, 1)), ["1x4x32x32"])
+    assert (report.field.size, report.certainty()["receptive_field"]) == ((4, 4), "at_most")
+
+
+BAND = (torch.arange(32)[:, None] - torch.arange(32)).abs() > 1  # true where a key is hidden
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("is_exported", [False, True])
+@pytest.mark.parametrize(
+    "masked",
+    [
+        lambda scores: scores.masked_fill(BAND, -torch.inf),
+        lambda scores: scores + BAND * -1e9,
+        lambda scores: torch.where(BAND, -1e9, scores),
+    ],
+)
+def test_masked_scores_are_not_surely_global(masked, is_exported):
+    def forward(s, x):
+        tokens = s.conv(x).transpose(1, 2)
+        return masked(tokens @ tokens.transpose(1, 2)).softmax(-1) @ tokens
+
+    net = Net(forward, conv=nn.Conv1d(4, 4, 3, padding=1))
+    model, inputs = (exported(net, torch.rand(1, 4, 32)), None) if is_exported else (net, ["1x4x32"])
+    assert convcost.analyze(model, inputs).certainty()["receptive_field"] == "at_least"
+    with pytest.raises(convcost.ConvcostError, match="only a lower bound"):
+        convcost.check(model, {"min_receptive_field": 20}, inputs=inputs)
+
+
+def test_a_kernel_that_is_masked_by_assignment_is_a_bound():
+    def forward(s, x):
+        s.conv.weight.data = s.conv.weight.data * torch.ones(5, 5).tril()
+        return s.conv(x)
+
+    assert not convcost.analyze(Net(forward, conv=nn.Conv2d(1, 1, 5)), ["1x1x9x9"]).field.exact

@@ -188,3 +188,88 @@ def test_a_field_that_is_no_longer_global_fails(write, cli):
     cli("check", "--update")
     write(code.format("x"), "net.py")
     assert "receptive field global global 3 FAILED" in cli("check", code=1).text
+
+
+def test_one_configs_update_does_not_hand_a_doubtful_entry_to_the_other(net, write, cli):
+    write(CONFIG.replace("net.yaml", net(128, "server.yaml")), "server.toml")
+    cli("check", "--update", "--config", "server.toml")
+    entry = json.loads(BASELINE.read_text())["configs"]["server.toml"]["net"]
+    old = {"inputs": ["1x3x32x32"], "dtype": "float32", "totals": entry["totals"], "blocks": entry["blocks"]}
+    BASELINE.write_text(json.dumps({"schema": 1, "models": {"net": old}}))
+    write(CONFIG.replace("net.yaml", net(64, "edge.yaml")), "edge.toml")
+    cli("check", "--update", "--config", "server.toml")
+    assert "may hold that one" in cli("check", "--config", "edge.toml", code=1).text
+
+
+def test_a_config_with_a_typo_keeps_its_part(project, write, cli):
+    write("limits = {macs=300M}", "convcost.toml")
+    write(CONFIG, "server.toml")
+    cli("check", "--update", "--config", "server.toml")
+    assert list(json.loads(BASELINE.read_text())["configs"]) == ["convcost.toml", "server.toml"]
+
+
+def test_counting_one_method_is_no_saving(write, cli):
+    code = """
+        from torch import nn
+        class Net(nn.Sequential):
+            def __init__(self): super().__init__(nn.Linear(4, 4), nn.Linear(4, 4))
+            def encode(self, x): return self[0](x)
+    """
+    write(code, "model.py")
+    write('[models.net]\nmodel = "model.py:Net"\ninput = "1x4"', "convcost.toml")
+    cli("check", "--update")
+    write('[models.net]\nmodel = "model.py:Net.encode"\ninput = "1x4"', "convcost.toml")
+    assert "The part that runs changed from nothing to encode" in cli("check", code=1).text
+
+
+def test_what_the_baseline_no_longer_holds_is_named(project, write, cli):
+    write('[models.other]\nmodel = "net.yaml"\nbaseline = false\nlimits = { macs = "1G" }', "convcost.toml")
+    assert "no longer holds net" in cli("check").text
+
+
+@pytest.mark.parametrize("config", [CONFIG.replace("models.net", "models.renamed"), CONFIG + "set = { c = 5 }"])
+def test_a_new_name_or_setting_hides_no_growth_from_the_reviewer(config, project, net, write, cli):
+    net(800)
+    write(config, "convcost.toml")
+    text = cli("check", "--update").text
+    assert "x MACs ok" in text and "stem 8x15x15 -> 800x15x15" in text
+
+
+def _qdq_file(stored):
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 21]>
+        net (float[1, 4] x) => (float[1, 4] y) {
+            q = QuantizeLinear(x, scale, zero)
+            d = DequantizeLinear(q, scale, zero)
+            y = MatMul(d, w)
+        }"""
+    )
+    arrays = {"scale": numpy.float32(1), "zero": numpy.zeros((), stored), "w": numpy.ones((4, 4), "float32")}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(numpy.array(a), name) for name, a in arrays.items())
+    onnx.save(model, "net.onnx")
+
+
+def test_wider_activations_in_a_qdq_file_fail(write, cli):
+    write(CONFIG.replace("yaml", "onnx"), "convcost.toml")
+    _qdq_file("int8")
+    cli("check", "--update")
+    _qdq_file("int16")
+    assert "activations were stored as int8, and are now int16" in cli("check", code=1).text
+
+
+def test_a_wider_type_fails_even_where_dtype_and_tolerance_hide_the_bytes(write, cli):
+    write(CONFIG.replace("yaml", "onnx") + 'tolerance = "900%"', "convcost.toml")
+    _qdq_file("int8")
+    cli("check", "--update")
+    _qdq_file("int16")
+    assert "needs --update" in cli("check", code=1).text
+
+
+def test_the_tolerance_also_lets_the_field_shrink(spec, write, cli):
+    write(CONFIG + 'tolerance = "20%"', "convcost.toml")
+    spec("conv(4, 10)")
+    cli("check", "--update")
+    spec("conv(4, 8, padding=0) -> crop(23)")
+    cli("check")
+    spec("conv(4, 7) -> crop(23)")
+    assert "narrower field" in cli("check", code=1).text

@@ -53,3 +53,10 @@ def test_a_variable_goes_to_a_library_model_only_if_it_has_it():
 def test_a_global_field_is_never_given_as_its_local_size():
     text = " ".join(str(convcost.compare("resnet50", "torchvision:vit_b_32")).split())
     assert "a global field against 427x427" in text
+
+
+def test_a_norm_that_both_have_is_in_no_added_row(spec):
+    one = spec("stem: conv(8, 1)", "body: conv(8, 3) -> batchnorm -> relu", "head: conv(4, 1)", name="one.yaml")
+    two = spec("stem: conv(8, 1)", "body: conv(8, 3) -> conv(8, 1) -> batchnorm -> relu", "head: conv(4, 1)")
+    changed = [row["params"] for row in convcost.compare(one, two).to_dict()["rows"] if len(set(row["params"])) > 1]
+    assert changed == [[None, 8 * 8 + 8]]

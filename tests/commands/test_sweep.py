@@ -128,3 +128,8 @@ def test_bad_sweeps(cli, arguments, message):
 @pytest.mark.parametrize("model", ["gone.yaml", "gone.onnx", "gone.pt2", "gone.py:Net"])
 def test_a_missing_file_is_not_a_failed_sweep(cli, model):
     assert "Cannot read gone" in cli("sweep", model, "--vary", "batch=1,2", code=2).text
+
+
+def test_fewer_macs_break_a_tie(spec):
+    net = spec("conv(c, k)", head="vars: {c: 4, k: 3}")
+    assert convcost.sweep(net, {"c": [4, 8], "k": [5, 1, 3]}, maximize="c").designs[0]["vars"] == {"c": 8, "k": 1}

@@ -137,3 +137,14 @@ def test_it_is_not_called_verified_without_fvcore():
 
     text = str(convcost.verify(Net(forward, fc=nn.Linear(3, 2)), inputs=["4x3"]))
     assert "confirmed by torch alone" in text and "verified" not in text.lower()
+
+
+def test_a_layer_that_no_witness_counts_fails_by_itself():
+    verdict = convcost.verify("lenet5").models[0]
+    assert verdict.passed and not verdict._replace(unconfirmed=["conv1"]).passed
+
+
+def test_a_module_that_is_only_within_reach_raises_no_alarm():
+    hidden = nn.Linear(4, 4)
+    net = Net(lambda s, x: s.helpers[0](s.fc(x)), fc=nn.Linear(4, 4), helpers=[hidden, nn.Linear(100, 100)])
+    assert convcost.verify(net, inputs=["1x4"]).passed

@@ -100,3 +100,27 @@ def test_a_stream_is_written_in_place(line):
 def test_trouble_with_a_file_is_exit_2(line, cause):
     result = shell(line)
     assert result.returncode == 2 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_file_that_the_model_reads_is_never_written_over(write):
+    write('{"width": 4}', "settings.json")
+    write("import json, torch\nnet = torch.nn.Linear(4, json.load(open('settings.json'))['width'])", "model.py")
+    assert "this command read it" in shell("convcost count model.py:net -o settings.json").stderr
+    assert Path("settings.json").read_text() == '{"width": 4}'
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_weights_beside_an_onnx_file_are_part_of_it():
+    import onnx
+    from torch import nn, rand
+    from torch_models import exported
+
+    model = onnx.load(exported(nn.Linear(64, 64), rand(1, 64)))
+    onnx.save(model, "net.onnx", save_as_external_data=True, location="weights.json")
+    with pytest.raises(convcost.ConvcostError, match="this command read it"):
+        convcost.analyze("net.onnx").save("weights.json")
+
+
+def test_a_result_cannot_take_the_name_of_a_baseline(cli):
+    cli("count", "lenet5", "-o", "convcost-baseline.json", code=2)
+    assert not Path("convcost-baseline.json").exists()

@@ -108,3 +108,31 @@ def test_a_real_network_is_the_same_from_every_reader():
     module, x = torchvision.models.efficientnet_b0(), torch.rand(1, 3, 224, 224)
     each = [figures(convcost.analyze(model, [x])) for model in ("efficientnet_b0", module, exported(module, x))]
     assert each == [each[0]] * 3 and each[0]["peak"] == 4 * 96 * (112 * 112 + 56 * 56)
+
+
+@pytest.mark.parametrize(("mode", "elements"), [("constant", 8 * 8 + 8 * 8), ("reflect", 8 * 8 + 10 * 10)])
+def test_only_constant_padding_is_a_windows_own(mode, elements):
+    report = traced(lambda s, x: s.conv(F.pad(x, [1] * 4, mode)), "1x1x8x8", conv=nn.Conv2d(1, 1, 3))
+    assert report.peak_memory_bytes == 4 * elements
+
+
+def test_a_result_cannot_overwrite_a_view_that_repeats_its_elements():
+    assert traced(lambda s, x: x.expand(100, 8).relu(), "1x8").peak_memory_bytes == 4 * (8 + 100 * 8)
+
+
+@pytest.mark.parametrize(
+    ("function", "macs"),
+    [
+        (lambda s, x: (x[:, None] * s.w / 4).sum(-1), 5 * 8 * 16),
+        (lambda s, x: (x[:, None] * x[None]).sum(-1), 5 * 5 * 16),
+        (lambda s, x: ((x - x.mean(1, True)) * (x - x.mean(1, True))).mean(1), 0),
+        (lambda s, x: (x * x.amax(1, True).repeat(1, 16)).mean(1), 0),
+    ],
+)
+def test_what_lies_around_a_multiply_does_not_decide_whether_it_counts(function, macs):
+    assert traced(function, "5x16", w=(8, 16)).macs == macs
+
+
+def test_a_layer_on_noise_needs_memory_too():
+    report = traced(lambda s, x: s.up(torch.randn(1, 8, 4, 4)).mean() * x, "1x1", up=nn.ConvTranspose2d(8, 3, 4, 4))
+    assert report.peak_memory_bytes == 4 * (1 + 8 * 4 * 4 + 3 * 16 * 16)

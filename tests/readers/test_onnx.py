@@ -263,3 +263,24 @@ def test_which_side_gets_the_odd_pixel(mode, field):
         b = Conv<pads=[0, 1]>(x, w)
         y = Add(a, b) }}"""
     assert convcost.analyze(parse(text, w=(1, 1, 2))).field.size == (field,)
+
+
+def test_cached_keys_take_part_in_attention():
+    net = parse(
+        """net (float[1, 2, 3, 8] q, float[1, 2, 5, 8] past) => (float[1, 2, 3, 8] y) {
+            y, keys, values = Attention(q, q, q, , past, past)
+        }""",
+        opset=23,
+    )
+    assert convcost.analyze(net).macs == 2 * (2 * 3 * (3 + 5) * 8)
+
+
+def test_two_4_bit_weights_share_a_byte():
+    net = parse(
+        """net (float[1, 32] x) => (float[1, 3] y) {
+            y = com.microsoft.MatMulNBits<K = 32, N = 3, bits = 4, block_size = 32>(x, w, scales)
+        }""",
+        w=numpy.zeros((3, 1, 16), "uint8"),
+        scales=(3,),
+    )
+    assert convcost.analyze(net).weight_bytes == 3 * 32 // 2

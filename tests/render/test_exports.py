@@ -6,6 +6,9 @@ import subprocess
 
 import pytest
 
+from convcost.render.formats import csv as csv_format
+from convcost.render.page import Sheet
+
 HOSTILE = r"""
     description: "[bold]<script>a|b_c 5% $x$ \\input{x} \e[31m @you"
     input: [3, 8, 8]
@@ -82,3 +85,8 @@ def test_latex_compiles(write, cli):
 @pytest.mark.parametrize("command", [["count"], ["compare", "alexnet"]])
 def test_a_prediction_names_its_conditions_in_every_format(cli, format, command):
     assert "per image at batch 1024" in cli(*command, "lenet5", "--device", "rtx3090", "--format", format).stdout
+
+
+@pytest.mark.parametrize("start", "=+-@")
+def test_every_start_of_a_formula_stays_text_in_a_spreadsheet(start):
+    assert csv_format.render(Sheet(["name"], [[f"{start}A1"]])) == f"name\n'{start}A1\n"

@@ -132,3 +132,28 @@ def test_bad_profiles(write, cli, change, message):
 )
 def test_bad_rooflines(write, cli, text, message):
     assert message in cli("count", "lenet5", "--device", write(text, "chip.json"), code=2).text
+
+
+def test_an_unknown_time_does_not_win_a_sweep(spec):
+    net = spec("conv(64, 3, groups=n)", input="[64, 56, 56]", head="vars: {n: 1}")
+    result = convcost.sweep(net, {"n": [1, 2]}, minimize="latency", device=FIRST_FORMAT)
+    assert [design["vars"] for design in result.designs] == [{"n": 1}]
+    assert ",unknown" in convcost.sweep(net, {"n": [1, 2]}, device=FIRST_FORMAT).render("csv")
+
+
+def test_the_images_of_a_batch_share_the_cost_of_a_call(spec, write):
+    profile = json.loads(FIRST_FORMAT.read_text()) | {"batch": {"least": 8, "usual": 10, "most": 16}}
+    net = spec("conv(16, 1, bias=false)", input="[8, 10, 10]")
+    report = convcost.analyze(net, device=write(json.dumps(profile), "gpu.json"))
+    assert report.latency_ms == pytest.approx((1000 / 10 + 0.5 * 100 * 8 * 16) / 1e6)
+
+
+def test_under_mixed_precision_a_float32_tensor_moves_twice_the_bytes(spec, write):
+    device = write(json.dumps(json.loads(FIRST_FORMAT.read_text()) | {"precision": "mixed"}), "gpu.json")
+    layers = convcost.analyze(spec("relu -> softmax -> relu"), device=device).layers
+    assert layers[2].time.milliseconds == pytest.approx(2 * layers[0].time.milliseconds)
+
+
+def test_a_limit_in_seconds():
+    result = convcost.check("lenet5", {"latency": "1.5s"}, device="rtx3090", batch=256)
+    assert result.to_dict()["models"][0]["findings"][0]["limit"] == 1500

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ _MOST_BYTES = 200 * 10**6
 _BLOCK_KEYS = {"name": str, "op": str, "shape": str, "params": int, "macs": int, "memory": int, "field": str}
 _TOTAL_KEYS = {"params": int, "macs": int, "peak_memory_bytes": int, "receptive_field": list | None}
 _STORED_KEYS = {"weights": str, "activations": str, "weight_bytes": int}
-_SETTING_KEYS = ("input", "dtype", "set", "until")
+_SETTING_KEYS = ("input", "dtype", "set", "until", "part")
 
 Part = dict[str, Snapshot]  # by the model's name
 
@@ -33,7 +34,6 @@ class DamagedBaseline(ConvcostError):
 class Baseline(NamedTuple):
     own: Part
     others: dict[str, Part]  # by the name of their config
-    shared: set[str]  # from format 1: the models that may be another config's of the same name
 
 
 def read_baseline(config: Config) -> Baseline | None:
@@ -85,25 +85,27 @@ def _parse(text: str | bytes, name: str, config: Config) -> Baseline:
     except (ValueError, RecursionError) as error:
         raise DamagedBaseline(f"The baseline {name} is damaged: {error}.") from None
     owner = config.path.name
-    if owner not in parts and len(parts) == 1 and not parts.keys() & config.neighbours():
-        (owner,) = parts  # its only config has been renamed
-    return Baseline(parts.pop(owner, {}), parts, set())
+    if owner not in parts and len(orphans := [name for name in parts if config.has_gone(name)]) == 1:
+        (owner,) = orphans  # this config has been renamed
+    return Baseline(parts.pop(owner, {}), parts)
 
 
 def _from_format_1(models: dict[str, Any], config: Config) -> Baseline:
     """It did not say which config wrote it, so each gets the models that it names."""
+    neighbours = config.neighbours()
+    claims = Counter(name for names in (config.tracked, *neighbours.values()) for name in names)
     snapshots = {}
     for name, entry in models.items():
         _expect(entry, {"inputs": list, "dtype": str})
         settings = {"input": ", ".join(map(str, entry["inputs"])), "dtype": entry["dtype"]}
         snapshots[name] = _snapshot(entry | {"rules": 1, "settings": settings, "stored": {}})
+        snapshots[name] = snapshots[name]._replace(may_be_anothers=claims[name] > 1)
     others = {
-        other: {name: snapshots[name] for name in names if name in snapshots}
-        for other, names in config.neighbours().items()
+        other: {name: snapshots[name] for name in names if name in snapshots} for other, names in neighbours.items()
     }
     theirs = {name for part in others.values() for name in part}
     own = {name: snapshot for name, snapshot in snapshots.items() if name in config.tracked or name not in theirs}
-    return Baseline(own, others, theirs)
+    return Baseline(own, others)
 
 
 def _expect(table: Any, kinds: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,4 +133,6 @@ def _snapshot(entry: Any) -> Snapshot:
     for key in ("params", "macs"):  # as after a bad merge
         if totals[key] != sum(getattr(block, key) for block in blocks):
             raise ValueError(f"the blocks' {key} do not add up to their total")
-    return Snapshot(entry["rules"], entry["settings"], entry["stored"], totals, blocks)
+    return Snapshot(
+        entry["rules"], entry["settings"], entry["stored"], totals, blocks, bool(entry.get("may_be_anothers"))
+    )

@@ -1,5 +1,6 @@
 """`convcost.toml`, or `[tool.convcost]` in `pyproject.toml`."""
 
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -49,6 +50,13 @@ class Config(NamedTuple):
                     found[path.name] = list(table["models"])
         return found
 
+    def has_gone(self, name: str) -> bool:
+        """Whether the config of that name in its folder is no more. One that cannot be read is still there."""
+        path = self.path.parent / name
+        with suppress(ConvcostError):
+            return not path.exists() or _read(path) is None
+        return False
+
 
 def load_config(path: Path | None) -> Config:
     path = path or _find_config()
@@ -76,7 +84,7 @@ def _read(path: Path) -> dict[str, Any] | None:
     inner = tool.get("convcost") if isinstance(tool, dict) else None
     if not isinstance(inner, dict):
         return None if path.name == "pyproject.toml" else table
-    for key in _TOP_KEYS:
+    for key in _TOP_KEYS if path.name == "pyproject.toml" else table.keys() - {"tool"}:
         if key in table:
             raise ConvcostError(
                 f"{path} has `{key}` outside [tool.convcost], where it would be ignored. "
@@ -94,7 +102,7 @@ def _configures_us(project: Path) -> bool:
     try:
         return project.is_file() and _read(project) is not None
     except ConvcostError:
-        if b"tool.convcost" in project.read_bytes():
+        if re.search(rb"(?m)^[\s\[]*tool\.convcost", project.read_bytes()):
             raise
         return False
 

@@ -18,7 +18,13 @@ from convcost.numbers.units import GLOBAL
 _MAY_NOT_GROW = [metric for metric in METRICS if metric.may_not_grow]
 _FIELD = BY_LIMIT["min_receptive_field"]
 _STORED_WEIGHTS = BY_LIMIT["weight_memory"]._replace(label="stored weights", limit="stored_weights")
-_SETTING_NAMES = {"input": "The input", "dtype": "The dtype", "set": "`set`", "until": "`until`"}
+_SETTING_NAMES = {
+    "input": "The input",
+    "dtype": "The dtype",
+    "set": "`set`",
+    "until": "`until`",
+    "part": "The part that runs",
+}
 
 
 class Difference(NamedTuple):
@@ -47,13 +53,13 @@ class Difference(NamedTuple):
         }
 
 
-def difference(report: Report, old: Snapshot, new: Snapshot, tolerance: Fraction, may_be_anothers: bool) -> Difference:
+def difference(report: Report, old: Snapshot, new: Snapshot, tolerance: Fraction) -> Difference:
     """`new` is the snapshot of `report`."""
     findings = [*_growth(old, new, tolerance), *_field(old.totals, new.totals, tolerance)]
     worse = {finding.metric.limit for finding in findings if not finding.passed}
     blocks = new.blocks if old.rules == new.rules else blocks_as_under(old.rules, report)
     result = Difference(findings, changes_between(old.blocks, blocks, worse), list(_changed_settings(old, new)), [])
-    if may_be_anothers and result.moved:
+    if old.may_be_anothers and result.moved:
         result.obstacles.append(
             "Another config has a model of this name, and a baseline of format 1 may hold that one."
         )
@@ -62,7 +68,7 @@ def difference(report: Report, old: Snapshot, new: Snapshot, tolerance: Fraction
         if before and now and before != now:
             remarks = result.obstacles if BITS[now] > BITS[before] else result.notes
             remarks.append(f"The {what} were stored as {before}, and are now {now}.")
-    if rules := rule_changes(report, old, worse):
+    if rules := rule_changes(report, old, {finding.metric.limit for finding in result.moved}):
         result.notes.append(f"A counting rule has changed since this baseline was made: {'; '.join(rules)}.")
     return result
 

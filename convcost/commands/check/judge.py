@@ -60,9 +60,10 @@ def judge(entry: Entry, report: Report, binding: Baseline | None = None, earlier
     limits = [Finding(each.metric, "limit", each.value, each.value, each.actual_in(report)) for each in entry.limits]
 
     def against(baseline: Baseline | None) -> Difference | None:
-        if baseline is None or not entry.has_baseline or entry.name not in baseline.own:
+        if baseline is None or entry.name not in baseline.own:
             return None
-        return difference(report, baseline.own[entry.name], snapshot, entry.tolerance, entry.name in baseline.shared)
+        return difference(report, baseline.own[entry.name], snapshot, entry.tolerance)
 
     is_new = earlier is not None and entry.has_baseline and entry.name not in earlier.own
-    return Verdict(entry.name, report, snapshot, entry.tolerance, limits, against(binding), against(earlier), is_new)
+    from_baseline = against(binding) if entry.has_baseline else None
+    return Verdict(entry.name, report, snapshot, entry.tolerance, limits, from_baseline, against(earlier), is_new)

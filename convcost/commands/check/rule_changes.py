@@ -9,7 +9,7 @@ from convcost.commands.count import Report
 
 class _RuleChange(NamedTuple):
     since: int  # the first rules that have it
-    limits: tuple[str, ...]  # on the figures that it can make worse
+    limits: tuple[str, ...]  # on the figures that it can move
     applies: Callable[[Report, Snapshot], bool]
     text: str
 
@@ -44,10 +44,10 @@ _CHANGES = (
 )
 
 
-def rule_changes(report: Report, old: Snapshot, worse: Collection[str]) -> list[str]:
-    """Those that may account for the figures that got `worse`."""
+def rule_changes(report: Report, old: Snapshot, moved: Collection[str]) -> list[str]:
+    """Those that may account for the figures that have `moved`."""
     return [
         change.text
         for change in _CHANGES
-        if old.rules < change.since and not set(change.limits).isdisjoint(worse) and change.applies(report, old)
+        if old.rules < change.since and not set(change.limits).isdisjoint(moved) and change.applies(report, old)
     ]

@@ -43,10 +43,11 @@ class Snapshot(NamedTuple):
     """One from format 1 lacks some keys of `settings` and `totals`, and all of `stored`."""
 
     rules: int
-    settings: dict[str, str]  # input, dtype, set and until
+    settings: dict[str, str]  # input, dtype, set, until and part
     stored: dict[str, Any]  # before any dtype: the main types of weights and activations, and the weights' bytes
     totals: dict[str, Any]
     blocks: list[BlockRecord]
+    may_be_anothers: bool = False  # from format 1, where two configs had a model of its name
 
     @classmethod
     def of(cls, report: Report) -> "Snapshot":
@@ -56,7 +57,8 @@ class Snapshot(NamedTuple):
         return cls(RULES, _settings(report), _stored(report), totals, blocks_as_under(RULES, report))
 
     def to_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"blocks": [block._asdict() for block in self.blocks]}
+        table = self._asdict() | {"blocks": [block._asdict() for block in self.blocks]}
+        return {key: value for key, value in table.items() if value is not False}
 
 
 def blocks_as_under(rules: int, report: Report) -> list[BlockRecord]:
@@ -74,6 +76,7 @@ def _settings(report: Report) -> dict[str, str]:
         "dtype": report.dtype,
         "set": ", ".join(f"{name}={value}" for name, value in variables),
         "until": report.options.until or "",
+        "part": report.graph.part,
     }
 
 
@@ -86,9 +89,11 @@ def _stored(report: Report) -> dict[str, Any]:
     graph = report.as_read
     weights = {weight for node in graph.nodes for tensor in node.inputs for weight in tensor.parameters}
     weights.update(weight for _, weight in graph.idle_parameters)
+    # In a QDQ file a product reads floats, but what is stored is the quantized tensor behind them.
+    quantized = {node.output: node.data for node in graph.nodes if node.op.kind == "dequantize"}
     return {
         "weights": _main_type(weights),
-        "activations": _main_type(node.data for node in graph.nodes if node.op.multiplies),
+        "activations": _main_type(quantized.get(node.data, node.data) for node in graph.nodes if node.op.multiplies),
         "weight_bytes": sum(weight.bytes for weight in weights),
     }
 

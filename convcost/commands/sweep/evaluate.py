@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy
 
-from convcost.analysis.metrics import BY_KEY
+from convcost.analysis.figures import Certainty
+from convcost.analysis.metrics import BY_KEY, Metric
 from convcost.commands.count import Report
 from convcost.commands.limits import Limit, MissingDevice, UnknownFigure
 from convcost.commands.sweep.designs import Designs
@@ -73,6 +74,17 @@ class Figures:
             return self.arrays[key][designs].tolist()
         axes = zip(*(self.arrays[f"{key}.{axis}"][designs].tolist() for axis in range(MOST_AXES)))
         return [[size for size in sizes if size] or None for sizes in axes]
+
+    def certainty_column(self, key: str, designs: numpy.ndarray) -> numpy.ndarray:
+        return numpy.array([each[key] for each in self.certainties], object)[self.certainty_of[designs]]
+
+    def reject_unknown(self, metric: Metric) -> None:
+        """A guess may not beat a figure that is known."""
+        valid = numpy.flatnonzero(self.is_valid)
+        key = metric.key if metric.in_totals else "receptive_field"
+        unknown = valid[self.certainty_column(key, valid) == Certainty.UNKNOWN] if len(valid) else valid
+        if 0 < len(unknown) < len(valid):
+            self.reject(unknown, UnknownFigure(f"Its {metric.label} is unknown, so it cannot be ranked."))
 
     def reject(self, designs: numpy.ndarray, error: ConvcostError) -> None:
         reason = str(error).partition("\n")[0]

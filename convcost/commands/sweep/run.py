@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from convcost.analysis.metrics import METRICS
+from convcost.analysis.metrics import BY_LIMIT, METRICS
 from convcost.commands.count import Report
 from convcost.commands.limits import Limit
 from convcost.commands.options import Options
@@ -45,6 +45,9 @@ class Sweep(Result):
         self._device = device
         self._designs = Designs(model, options, self.grid)
         self.figures = evaluate(self._designs, self.grid, limits, progress)
+        for goal in (self.objective, *self.pareto):
+            if goal and not goal.is_variable:
+                self.figures.reject_unknown(BY_LIMIT[goal.name])
         self.valid = numpy.flatnonzero(self.figures.is_valid)
         self.fitting = self.valid
         for limit in limits if len(self.valid) else ():

@@ -182,14 +182,17 @@ def _verify_module(model: Model, options: Options) -> ModelVerification:
         with repeatable():
             copy = traced.subject.with_weights()
             arguments = make_arguments(copy, traced.inputs, copy.home)
-            before = _weights_of(copy)
+            before = set(copy.module.parameters())
             try:
                 by_torch = count_with_torch(copy, arguments, traced.depth is Depth.GRADIENTS)
             except USER_ERRORS as error:
                 raise explain(error, f"Running {model.name} for real failed") from error
         # Its `eval` may fold weights together, and its first run may make some.
-        params = [] if _has_packed_weights(copy) else [_real_numbers(each) for each in (before, _weights_of(copy))]
-        del copy, arguments, before
+        after = set(copy.module.parameters())
+        others = {weight for each in by_torch.values() for weight in each.weights} - before - after  # not registered
+        lists = before, after, before | others, after | others
+        params = [] if _has_packed_weights(copy) else list(map(_real_numbers, lists))
+        del copy, arguments, before, after, lists
         fvcore, mismatches = _ask_fvcore(report, traced.subject.with_weights, traced.inputs)
     torchs, torch_mismatches, unconfirmed = against_torch(report, by_torch)
     mismatches += torch_mismatches
@@ -217,10 +220,6 @@ def _has_packed_weights(copy: ModelCopy) -> bool:
         if isinstance(module, torch.jit.ScriptModule) and re.match("Mkldnn|.*PackedParams", module.original_name):
             return True
     return False
-
-
-def _weights_of(copy: ModelCopy) -> set[torch.nn.Parameter]:
-    return {weight for module in copy.modules for weight in module.parameters()}
 
 
 def _real_numbers(weights: set[torch.nn.Parameter]) -> int:

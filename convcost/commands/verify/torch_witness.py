@@ -24,6 +24,7 @@ class TorchCount:
     counted: int = 0  # by FlopCounterMode
     missed: Counter[str] = field(default_factory=Counter)  # what torch counts beyond that, for the plain twins
     multiplies: list[int] = field(default_factory=list)  # the elements of each elementwise product
+    weights: set[torch.nn.Parameter] = field(default_factory=set)  # that its operators read
 
 
 class _Listener(TorchDispatchMode):
@@ -48,6 +49,7 @@ class _Listener(TorchDispatchMode):
         if not hasattr(func, "_schema"):
             return result
         operator, own = operator_of(func), self.by_module[self._scopes.stack[-1].path]
+        own.weights.update(each for each in tensors_in(args) if isinstance(each, torch.nn.Parameter))
         if operator.qualified_name == "mul":
             own.multiplies.append(result.numel() * (4 if result.is_complex() else 1))
         formula = self._counter.flop_registry.get(func.overloadpacket)

@@ -24,7 +24,8 @@ def attended(
     everywhere = Field(
         global_through=widest_cause(
             [queries.global_through, keys.global_through, "attention" if is_a_map else "pooling"]
-        )
+        ),
+        exact=queries.exact or bool(queries.tracks or queries.lost),  # not so where they are scores under a mask
     )
     if keys.lost:
         return merged([queries.given_up(), keys], shape)

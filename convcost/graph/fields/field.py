@@ -67,7 +67,8 @@ class Field(NamedTuple):
         """No path stays local."""
         if not (self.tracks or self.lost):
             return self
-        return Field(global_through=widest_cause([self.global_through, cause]))
+        is_masked = self.global_through in EVERY_POSITION and not self.exact and cause not in EVERY_POSITION
+        return Field(global_through=widest_cause([self.global_through, cause]), exact=not is_masked)
 
     def also_global(self, cause: str) -> "Field":
         """The local paths stay, as through a norm over all positions."""

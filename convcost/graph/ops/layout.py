@@ -144,6 +144,9 @@ class Pad(Op):
     def changes_nothing(self, node: Node) -> bool:
         return not self.padded_axes(node)
 
+    def may_change_nothing(self, node: Node) -> bool:
+        return all(holds(size == 0) for sides in self.padding for size in sides)
+
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field, old, new = field_of(node.data), node.data.shape, node.output.shape
         for axis in self.padded_axes(node):

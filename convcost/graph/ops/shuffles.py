@@ -11,7 +11,7 @@ from convcost.graph.fields.span import Unfollowable
 from convcost.graph.fields.windows import Resizing, Sliding
 from convcost.graph.node import FieldOf, Node, Op
 from convcost.graph.tensor import Tensor
-from convcost.numbers.exact import Number, Shape, divide, surely
+from convcost.numbers.exact import Number, Shape, divide, holds, surely
 
 
 @dataclass(eq=False)
@@ -35,6 +35,9 @@ class Shuffle(Op):
 
     def changes_nothing(self, node: Node) -> bool:
         return surely(self.factor == 1) or (type(self) is Shuffle and surely(self.factor == node.data.shape[1]))
+
+    def may_change_nothing(self, node: Node) -> bool:
+        return holds(self.factor == 1) or (type(self) is Shuffle and holds(self.factor == node.data.shape[1]))
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data)

@@ -216,6 +216,9 @@ class Resize(Op):
     def changes_nothing(self, node: Node) -> bool:
         return all(surely(node.data.shape[axis] == size) for axis, size in zip(self.axes, self.sizes))
 
+    def may_change_nothing(self, node: Node) -> bool:
+        return all(holds(node.data.shape[axis] == size) for axis, size in zip(self.axes, self.sizes))
+
     def spatial_axes(self, node: Node) -> Sequence[int]:
         return self.axes
 

@@ -10,7 +10,7 @@ from convcost.graph.node import FieldOf, Node, Op
 from convcost.graph.tensor import Tensor
 from convcost.numbers.exact import Number, Shape
 
-_SUMS = ("sum", "mean", "global_avgpool")
+_SUMS = ("sum", "nansum", "mean", "global_avgpool")
 
 
 @dataclass(eq=False, repr=False)
@@ -73,7 +73,7 @@ class Reduce(Op):
 
     @property
     def is_mean(self) -> bool:
-        return self.is_sum and self.kind != "sum"
+        return self.is_sum and self.kind not in ("sum", "nansum")
 
     def shape(self, data: Tensor, *_: Tensor) -> Shape:
         if self.length is None:

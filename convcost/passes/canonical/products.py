@@ -9,6 +9,8 @@ from convcost.graph.fields.span import Unfollowable
 from convcost.numbers.exact import Undecided, surely
 from convcost.passes.canonical.rewriting import NoMatch, Rewriter, number_in, require
 
+_MOST_DEPTH = 3
+
 
 def contraction(rewriter: Rewriter, total: Any) -> None:
     """`(a * b).sum(axes)` is the einsum that it equals.
@@ -21,7 +23,7 @@ def contraction(rewriter: Rewriter, total: Any) -> None:
         steps.insert(0, node)
     require(node and node.op.kind == "mul" and isinstance(node.op, ops.Pointwise) and len(node.inputs) == 2)
     assert node is not None
-    require(len({rewriter.source(tensor) for tensor in node.inputs}) == 2)
+    require(not _are_one_tensor(rewriter, node.data, node.inputs[1]))
     for operand in node.inputs:
         for axis in _stretched_axes(rewriter, node, operand):
             require(_is_kept(axis, steps))
@@ -30,12 +32,25 @@ def contraction(rewriter: Rewriter, total: Any) -> None:
 
 
 def _keeps_every_product(node: Node) -> bool:
-    return node.op.only_rearranges or isinstance(node.op, ops.Cast) or node.op.changes_nothing(node)
+    is_factor = node.op.kind in ("mul", "div", "neg") and len(node.inputs) == 1
+    return is_factor or node.op.only_rearranges or isinstance(node.op, ops.Cast) or node.op.changes_nothing(node)
+
+
+def _are_one_tensor(rewriter: Rewriter, first: Tensor, second: Tensor, depth: int = _MOST_DEPTH) -> bool:
+    """As in a square whose factor was worked out twice."""
+    first, second = rewriter.source(first), rewriter.source(second)
+    one, other = rewriter.find(first), rewriter.find(second)
+    if first is second or not (one and other and depth):
+        return first is second
+    if not isinstance(one.op, ops.Pointwise | ops.Reduce | ops.Reshape) or len(one.inputs) != len(other.inputs):
+        return False
+    has_same_inputs = all(_are_one_tensor(rewriter, *pair, depth - 1) for pair in zip(one.inputs, other.inputs))
+    return has_same_inputs and vars(one.op) == vars(other.op)
 
 
 def _stretched_axes(rewriter: Rewriter, multiply: Any, operand: Tensor) -> list[int]:
     """The axes of the product along which `operand` only repeats itself."""
-    while (node := rewriter.find(operand)) and node.op.repeats_elements:
+    while (node := rewriter.find(operand)) and (node.op.repeats_elements or node.op.kind in ("repeat", "tile")):
         operand = node.data
     shape = multiply.output.shape
     sizes = multiply.op.lined_up(operand.shape, len(shape))

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from convcost.errors import ConvcostError
-from convcost.files import read_start
+from convcost.files import note_read, read_start
 from convcost.numbers import formatting
 from convcost.numbers.exact import Shape
 from convcost.readers.request import Request
@@ -34,6 +34,11 @@ def load_model(path: Path) -> onnx.ModelProto:
         raise damaged from None
     if not model.graph.output or (not model.opset_import and model.ir_version >= 3):
         raise damaged
+    beside = {
+        entry.value for tensor in model.graph.initializer for entry in tensor.external_data if entry.key == "location"
+    }
+    for name in beside:  # its weights, which we never open, are part of the model all the same
+        note_read(path.parent / name)
     if model.functions:
         from onnx.inliner import inline_local_functions
 

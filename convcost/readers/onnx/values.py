@@ -11,8 +11,10 @@ from onnx import TensorProto, numpy_helper
 
 from convcost.graph import BITS, Tensor
 from convcost.numbers.exact import Shape
+from convcost.readers.masks import hides_keys, may_be_a_mask
 
 MOST_FOLDED_ELEMENTS = 4096  # shapes, pads and scales are small; weights are never read
+_LARGEST_MASK = 2**24
 _DTYPES = {"float": "float32", "double": "float64", "string": "uint8", "undefined": "float32"}
 
 
@@ -79,6 +81,14 @@ class OnnxValue:
         tensor = Tensor.constant(self.shape or (), self.dtype, sources)
         tensor.is_masked = self.is_masked
         return tensor
+
+    def hides_keys(self, is_flag: bool) -> bool:
+        """A mask of flags whose values cannot be had may hide any."""
+        if self.activation or not may_be_a_mask(self.shape or ()):
+            return False
+        is_flag |= self.dtype == "bool"
+        values = self._compute() if self._compute and self.elements <= _LARGEST_MASK else None
+        return self.dtype == "bool" if values is None else hides_keys(values, is_flag)
 
     def type_proto(self) -> onnx.TypeProto:
         return self.other_type or onnx.helper.make_tensor_type_proto(self.element_type, self.shape)

@@ -11,6 +11,7 @@ from convcost.graph import Graph, Op, Origin, Port, Tensor, ops
 from convcost.graph.builder import Builder
 from convcost.numbers import formatting
 from convcost.numbers.exact import Shape
+from convcost.readers.masks import MASKING_OPS
 from convcost.readers.onnx import constants
 from convcost.readers.onnx.dialects import Standard, standard_for
 from convcost.readers.onnx.file import declared_shape, input_shapes
@@ -126,6 +127,10 @@ class Walker:
 
     def _add(self, call: OnnxNode, said: NodeTranslation) -> list[OnnxValue]:
         inputs = [tensor for tensor in said.operands if tensor]
+        is_masking = said.op.kind in MASKING_OPS - {"matmul"}
+        if is_masking and any(operand.hides_keys(said.op.kind == "mul") for operand in call.present):
+            for tensor in inputs:
+                tensor.hides_keys |= tensor.is_constant
         shapes = said.shapes
         if shapes is None and not said.is_inferred and (own := said.op.shape(*said.operands)) is not None:
             shapes = [own]

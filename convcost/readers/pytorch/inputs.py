@@ -11,6 +11,7 @@ from torch import nn
 
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
+from convcost.readers.pytorch.copying import Copier
 from convcost.readers.pytorch.execution import SMALL
 from convcost.readers.pytorch.nesting import map_tensors, named_tensors
 from convcost.readers.pytorch.shapes import META
@@ -111,8 +112,10 @@ def make_arguments(
     def argument(item: Input) -> Any:
         if isinstance(item.value, nn.utils.rnn.PackedSequence):  # its batch sizes must stay on the CPU
             return item.value._replace(data=own_copy(item.value.data))
-        if not item.is_shape or isinstance(item.value, torch.Tensor):
-            return map_tensors(own_copy, item.value)
+        if isinstance(item.value, torch.Tensor):
+            return own_copy(item.value)
+        if not item.is_shape:  # the model may fill an object that it is given, such as a cache
+            return map_tensors(own_copy, Copier(borrows=True).copy(item.value))
         dtype = getattr(torch, item.dtype, None) if item.dtype else floats or torch.get_default_dtype()
         if not isinstance(dtype, torch.dtype):
             raise ConvcostError(f"torch has no type '{item.dtype}'.")

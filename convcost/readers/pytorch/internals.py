@@ -1,4 +1,4 @@
-"""All of torch's private API that we use, so that a new version of torch has one file to break."""
+"""The private functions and classes of torch that we use, so that a new version of torch has one file to break."""
 
 from collections.abc import Callable
 from functools import partial

@@ -128,7 +128,8 @@ class Recorder(internals.TorchDispatchMode):
             return result
         operator = operator_of(func)
         if operator.name == "_has_compatible_shallow_copy_type":  # `a.data = b`, where `a` may still be lazy
-            self.writer.current(args[1])
+            if self.writer.current(args[1]).tensor.is_masked:
+                self._values.of(args[0]).tensor.is_masked = True
             return func(*args)
         if operator.name == "detach" and torch.nn.parameter.is_lazy(args[0]):
             return func(*args)

@@ -52,6 +52,11 @@ class Subject:
     is_built: bool = False  # `make` gives the same model each time
     arguments: Callable[[], Iterable[str]] | None = None  # where `make` does not list them
 
+    @property
+    def part(self) -> str:
+        path = [self.member.__name__] if callable(self.member) else self.member
+        return ".".join(name for name in path if name not in ("forward", "__call__"))
+
     def argument_names(self) -> list[str]:
         """What MODEL@name=value can set, with "**" if it takes any name."""
         if self.arguments is not None:

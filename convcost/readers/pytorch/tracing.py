@@ -70,7 +70,8 @@ def _trace(subject: Subject, module: nn.Module, inputs: Sequence[Input], name: s
                 if any(isinstance(each, torch.jit.ScriptModule) for each in copy.modules):
                     recorder.executor.require(Depth.VALUES)  # it asks for devices where `Disguise` cannot answer
                 with uncompiled():
-                    return Traced(recorder.record(arguments, name), subject, inputs, depth, recorder.writer.constants)
+                    graph = recorder.record(arguments, name)._replace(part=subject.part)
+                return Traced(graph, subject, inputs, depth, recorder.writer.constants)
             except FallsShort:
                 depth = recorder.executor.needed
             except USER_ERRORS as error:

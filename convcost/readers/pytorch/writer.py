@@ -6,6 +6,7 @@ import torch
 
 from convcost.graph import Op, Origin, Tensor, ops
 from convcost.graph.builder import Builder
+from convcost.readers.masks import MASKING_OPS, hides_keys, may_be_a_mask
 from convcost.readers.pytorch.rules import Translation
 from convcost.readers.pytorch.scopes import ModuleCall, Scopes
 from convcost.readers.pytorch.shapes import shares_memory
@@ -38,6 +39,8 @@ class NodeWriter:
         operands = [each if each is None or type(each) is Tensor else value_of(each).tensor for each in said.operands]  # type: ignore[arg-type]
         inputs: list[Tensor] = list(filter(None, operands))
         is_constant = all([tensor.is_constant for tensor in inputs])  # noqa: C419 (quicker for so few)
+        if len(inputs) > 1 and said.op and said.op.kind in MASKING_OPS:
+            _note_masks(said, operands)
         outputs = []
         view_of = None
         for result in said.outputs:
@@ -112,12 +115,24 @@ class NodeWriter:
         return self._values.assign(tensor, updated, value.memory)
 
 
+def _note_masks(said: Translation, operands: Sequence[Tensor | None]) -> None:
+    assert said.op is not None
+    first = {"matmul": 2, "attention": 3}.get(said.op.kind, 0)  # these have their mask after their factors
+    for given, operand in zip(said.operands[first:], operands[first:]):
+        if not (isinstance(given, torch.Tensor) and operand and not given.is_meta and may_be_a_mask(operand.shape)):
+            continue
+        is_flag = given.dtype is torch.bool or said.op.kind == "mul"
+        is_plain = given.layout is torch.strided and not (given.is_quantized or given.is_complex())
+        if is_plain and not operand.parameters and (operand.is_constant or said.op.kind != "mul"):
+            operand.hides_keys |= hides_keys(given, is_flag)
+
+
 def _is_masking(op: Op, inputs: Sequence[Tensor]) -> bool:
     """A weight times a buffer that varies over the kernel, as in PixelCNN or after pruning."""
-    if op.kind in ("tril", "triu"):
+    if op.kind in ("tril", "triu", "pad"):
         return True
-    masks = (tensor for tensor in inputs if not tensor.parameters and max(tensor.shape[-2:], default=1) > 1)
-    return op.kind in _MASKING and any(masks)
+    varying = [tensor for tensor in inputs if max(tensor.shape[-2:], default=1) > 1]
+    return op.kind in _MASKING and (len(varying) > 1 or any(not tensor.parameters for tensor in varying))
 
 
 def _layout(tensor: torch.Tensor) -> tuple[object, ...]:

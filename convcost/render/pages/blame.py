@@ -35,5 +35,5 @@ def _describe(change: Change) -> str:
     if without_numbering(old.name) != without_numbering(new.name):
         return f"was {old.name}"
     if old.shape != new.shape:
-        return f"{old.shape.partition('x')[2]} -> {new.shape.partition('x')[2]}"
+        return " -> ".join(shape.partition("x")[2] or shape for shape in (old.shape, new.shape))
     return f"field {old.field} -> {new.field}" if old.fingerprint[1:] == new.fingerprint[1:] else f"changed {new.op}"

@@ -19,7 +19,7 @@ _FAILURES = {
     ("limit", False): "over the limit",
     ("limit", True): "under the limit",
     ("baseline", False): "above the baseline",
-    ("baseline", True): "below the baseline",
+    ("baseline", True): "narrower field",
 }
 # By whether it is a minimum, and whether it rose.
 _DIRECTIONS = {(False, True): "more", (False, False): "saved", (True, True): "wider", (True, False): "narrower"}
@@ -80,12 +80,12 @@ def _change(verdict: Verdict) -> Cell:
     difference = verdict.since or verdict.from_baseline
     if verdict.is_new or difference is None:
         return Cell("new" if verdict.is_new else "", "dim")
-    if difference.obstacles:
-        return Cell("not comparable", "warn")
     costs = [finding for finding in difference.moved if not finding.metric.is_minimum]
-    if not costs:
-        return Cell("field" if difference.moved else "same", "dim")
     grown = [finding for finding in costs if finding.actual > finding.reference]
+    if difference.obstacles and not (grown and verdict.since):  # a reviewer is shown growth, whatever its cause
+        return Cell("not comparable", "warn")
+    if not costs:
+        return Cell("another field" if difference.moved else "same", "dim")
     # People look for MACs first, so another cost leads only if it moved over twice as much.
     finding = max(grown or costs, key=lambda each: abs(_growth(each)) * (2 if each.metric.key == "macs" else 1))
     label = _SUMMARY.get(finding.metric.key, finding.metric.label)
@@ -131,7 +131,7 @@ def _details(verdict: Verdict) -> Page:
         parts.append(table if difference else table.without("baseline"))
     parts += [Note(text, "warn") for text in notation.caveats(report)]
     if difference:
-        parts += _explanation(difference)
+        parts += _explanation(difference, blames=not difference.obstacles)  # under other settings every layer differs
     if not (difference and (difference.changes or difference.obstacles)):
         figures = dict.fromkeys(finding.metric.grows_with for finding in verdict.failures)
         parts += [_most_expensive_table(verdict, figure) for figure in figures if figure]
@@ -147,6 +147,7 @@ def _finding_row(finding: Finding, is_comparable: bool) -> Row:
     baseline = unit.short(finding.reference) if finding.against == "baseline" else ""
     allowed, actual = _pair(finding, finding.allowed)
     if finding.against == "baseline" and not is_comparable:
+        baseline, actual = _pair(finding, finding.reference)
         return Row([label, baseline, "", actual, Cell("not comparable", "warn")])
     outcome = "ok" if finding.passed else "FAILED"
     if margin := _margin(finding):
@@ -179,10 +180,9 @@ def _margin(finding: Finding) -> str:
     return f"{write(abs(finding.actual - finding.reference))} {direction} ({formatting.percent(abs(_growth(finding)))})"
 
 
-def _explanation(difference: Difference) -> Page:
+def _explanation(difference: Difference, blames: bool) -> Page:
     parts: Page = [Note(text, "warn") for text in (*difference.obstacles, *difference.notes)]
-    # Under other settings every layer differs, and none is to blame.
-    if difference.changes and not difference.obstacles:
+    if difference.changes and blames:
         parts.append(changes_table(difference.changes))
     return parts
 
@@ -194,7 +194,7 @@ def _history(name: str, difference: Difference, since: str) -> Page:
         change = Cell(_relative(finding) if _has_sizes(finding) else "", "bad" if is_worse else "good")
         rows.append(Row([finding.metric.label, *_pair(finding, finding.reference), change]))
     table = Table([Column("figure", "left"), Column("old"), Column("new"), Column("change")], rows)
-    return [Heading(name, since), *([table] if rows else []), *_explanation(difference)]
+    return [Heading(name, since), *([table] if rows else []), *_explanation(difference, blames=True)]
 
 
 def _most_expensive_table(verdict: Verdict, figure: str) -> Table:

@@ -47,6 +47,8 @@ def field_cell(field: ReceptiveField) -> Cell:
     """212, with a mark if it is a bound, exceeds the input or has global paths beside it."""
     if field.lost and field.certainty is Certainty.UNKNOWN:
         return Cell("?", "dim")
+    if field.meets_every_position:
+        return Cell("global", "dim")
     if field.size is None:
         return Cell(f"{MARKS[field.certainty]}global" if field.global_through else "", "dim")
     after = ("*" if field.exceeds_input else "") + ("+" if field.global_through else "")
@@ -58,7 +60,7 @@ def stride(field: ReceptiveField) -> str:
 
 
 def field_legend(fields: list[ReceptiveField]) -> str:
-    local = [field for field in fields if field.size is not None]
+    local = [field for field in fields if field.size is not None and not field.meets_every_position]
     marks = {
         "* exceeds the input": any(field.exceeds_input for field in local),
         "+ also global": any(field.global_through for field in local),

@@ -9,6 +9,7 @@ from convcost.analysis.figures import Certainty
 from convcost.analysis.metrics import BY_KEY
 from convcost.commands.sweep.run import Sweep
 from convcost.numbers import formatting
+from convcost.numbers.units import TIME
 from convcost.readers.spec.values import show
 from convcost.render.page import CONVENTION, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
 from convcost.render.pages import notation
@@ -63,7 +64,8 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
         )
         parts.append(Command(sweep.count_command(sweep.nearest_miss)))
     if sweep.example and sweep.example.forecast:
-        parts.append(Note(f"Latency is {sweep.example.forecast.conditions()}.", "dim"))
+        batch = "each design's own batch" if "batch" in sweep.grid.variables(0) else None
+        parts.append(Note(f"Latency is {sweep.example.forecast.conditions(batch)}.", "dim"))
     return [*_rejections(sweep), *parts]
 
 
@@ -111,12 +113,19 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
 
 def sheet(sweep: Sweep, view: View) -> Sheet:
     is_complete = not len(sweep.kept) or sweep.figures.arrays["complete"][sweep.kept].all()
+    doubtful = {
+        key: None
+        for certainty in sweep.figures.certainties
+        for key in certainty
+        if certainty[key] in (Certainty.UNKNOWN, Certainty.AT_LEAST) and BY_KEY[key].unit is TIME
+    }
 
     def columns(designs: numpy.ndarray) -> list[tuple[str, list[Any]]]:
         totals = sweep.total_columns(designs)
         totals["receptive_field"] = ["x".join(map(str, sizes or ())) for sizes in totals["receptive_field"]]
         if not is_complete:
             totals["complete"] = sweep.figures.arrays["complete"][designs].tolist()
+        totals |= {f"{key}_certainty": sweep.figures.certainty_column(key, designs).tolist() for key in doubtful}
         return [*sweep.variable_columns(designs).items(), *totals.items()]
 
     # In batches, so that a million rows are never Python objects all at once.

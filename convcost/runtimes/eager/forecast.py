@@ -147,9 +147,11 @@ class Forecast:
             kind = STAND_INS[kind]
         return prices.get(kind, {})
 
-    def conditions(self) -> str:
+    def conditions(self, batch: str | None = None) -> str:
         kind = "a lower bound" if self.profile.roofline else "predicted"
         unit = f"per image at batch {self.batch}" if self.is_per_image else f"per batch of {self.batch}"
+        if batch and not self.is_per_image:
+            unit = f"for {batch}"
         return f"{kind}, {unit}, on {self.profile.name} ({self.profile.holds_for()})"
 
     def to_dict(self) -> dict[str, Any]:

@@ -227,3 +227,7 @@ def test_ultralytics():
         report = convcost.analyze(model, inputs)
         assert (report.params, report.macs) == (2_624_080, 3_271_251_200)  # by FlopCounterMode
     assert convcost.analyze("ultralytics:yolo11n", until="model.0").macs == 320 * 320 * 16 * 27
+
+
+def test_a_batch_can_come_with_the_model(spec):
+    assert convcost.analyze(spec("conv(4, 1)") + "@batch=8").macs == 8 * 32 * 32 * 4 * 3

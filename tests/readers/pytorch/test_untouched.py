@@ -230,3 +230,13 @@ def test_the_copy_borrows_large_weights():
     net = Watcher(200, 200)
     convcost.analyze(net, ["1x200"])
     assert addresses == [net.weight.data_ptr()] * 2  # for shapes, then for real
+
+
+def test_an_empty_cache_that_is_passed_in_stays_empty():
+    class Cache:
+        def __init__(self):
+            self.keys = []
+
+    cache = Cache()
+    convcost.analyze(Net(lambda s, x, cache: cache.keys.append(x) or x + 1), {"x": (1, 4), "cache": cache})
+    assert cache.keys == []

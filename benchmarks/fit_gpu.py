@@ -10,7 +10,6 @@ import argparse
 import csv
 from collections import Counter
 from functools import cache
-from pathlib import Path
 from statistics import median, mode
 
 import convcost
@@ -18,7 +17,7 @@ from convcost.commands.json_text import json_text
 from convcost.runtimes.eager.forecast import Forecast
 from convcost.runtimes.eager.work import PER_BATCH, Setting, float32_tensors, work_of
 from convcost.runtimes.fit import accuracy, fit_prices
-from convcost.runtimes.profiles import Profile
+from convcost.runtimes.profiles import Profile, find_device, load_profile
 
 HARDWARE = {"rtx3090": "NVIDIA GeForce RTX 3090", "rtx4090": "NVIDIA GeForce RTX 4090"}
 SOURCE = "Fitted to benchmark results in huggingface/pytorch-image-models (Ross Wightman, Apache-2.0)"
@@ -101,8 +100,9 @@ def main():
         for error in errors:
             print(f"{name}: median {error.median:.1%}, {error.within_10_percent:.0%} within 10%, on {error.on}")
         if arguments.write:
-            path = Path(convcost.__file__).parent / "runtimes" / "devices" / f"{name}.json"
-            path.write_text(json_text(fit(name, rows)._replace(error=errors[0]).to_dict()))
+            old = load_profile(name)
+            profile = fit(name, rows)._replace(error=errors[0], memory=old.memory, training=old.training)
+            find_device(name).write_text(json_text(profile.to_dict()))
 
 
 if __name__ == "__main__":

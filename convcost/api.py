@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 from convcost.commands.count import Report, count, read_graph
+from convcost.commands.limits import parse_limits, with_memory_limit
 from convcost.commands.options import make_options, share_options
 from convcost.commands.result import Result
+from convcost.commands.training.options import TrainingOptions
 from convcost.errors import ConvcostError, require_extra, suggestion
 from convcost.files import Kind, check_writable, locate, noting_reads, write_file
 from convcost.readers import find_model
@@ -41,6 +43,8 @@ def _command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outc
     """Refuses an option that the command cannot honour, and notes the files that it reads."""
     code = function.__code__
     known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    if "training" in function.__annotations__:
+        known += tuple(TrainingOptions.__annotations__)
 
     @wraps(function)
     def checked(*args: Arguments.args, **options: Arguments.kwargs) -> Outcome:
@@ -73,13 +77,17 @@ def analyze(
     dtype: str | None = None,
     device: File | None = None,
     symbolic: str | Sequence[str] = (),
+    limits: Limits = None,
+    **training: Unpack[TrainingOptions],
 ) -> Report:
     """Count a model: a MODEL string, a path, a torch.nn.Module or one of its methods.
 
-    `inputs` is a list of shapes or tensors, or a dict of them for keyword arguments.
+    `inputs` is a list of shapes or tensors, or a dict of them for keyword arguments. `limits` may hold
+    `train_memory`, to ask whether a training step fits it.
     """
     found = find_model(model)
-    return count(found, make_options(inputs, batch, variables, until, dtype, device, symbolic).settled_for(found))
+    options = make_options(inputs, batch, variables, until, dtype, device, symbolic, training)
+    return count(found, with_memory_limit(options, limits or {}).settled_for(found))
 
 
 @_command
@@ -93,11 +101,14 @@ def compare(
     dtype: str | None = None,
     device: File | None = None,
     symbolic: str | Sequence[str] = (),
+    limits: Limits = None,
+    **training: Unpack[TrainingOptions],
 ) -> "Comparison":
     """Set models side by side, against the first."""
     from convcost.commands.compare import Comparison
 
-    options = make_options(inputs, batch, variables, until, dtype, device, symbolic)
+    options = make_options(inputs, batch, variables, until, dtype, device, symbolic, training)
+    options = with_memory_limit(options, limits or {})
     return Comparison([count(*each) for each in share_options(_at_least(2, models, "compare"), options)], depth)
 
 
@@ -130,9 +141,12 @@ def verify(
     variables: Variables = None,
     until: str | None = None,
     progress: Progress = None,
+    **training: Unpack[TrainingOptions],
 ) -> "Verification":
     """Hold our counts against torch and fvcore."""
-    found = share_options(_at_least(1, models, "verify"), make_options(inputs, batch, variables, until))
+    found = share_options(
+        _at_least(1, models, "verify"), make_options(inputs, batch, variables, until, training=training)
+    )
     require_extra("torch", "verify", "torch", "fvcore")
     from convcost.commands.verify.run import verify_models
 
@@ -153,20 +167,20 @@ def check(
     until: str | None = None,
     dtype: str | None = None,
     device: File | None = None,
+    **training: Unpack[TrainingOptions],
 ) -> "Check":
     """Hold one model against `limits`, or every model of a config against its limits and baseline.
 
     `inputs` and the options after it go with a model. The result's `passed` is the verdict.
     """
     from convcost.commands.check.run import check_config, check_model
-    from convcost.commands.limits import parse_limits
 
     model_options = inputs, batch, variables, until, dtype, device
     if model is not None:
         if config is not None or update or against is not None:
             raise ConvcostError("--config, --update and --against work on a whole config. Leave out the MODEL.")
-        return check_model(find_model(model), make_options(*model_options), parse_limits(limits))
-    if limits or any(value not in (None, (), {}) for value in model_options):
+        return check_model(find_model(model), make_options(*model_options, training=training), parse_limits(limits))
+    if limits or any(training.values()) or any(value not in (None, (), {}) for value in model_options):
         raise ConvcostError("Limits and model options need a MODEL. With a config, put them in the config.")
     return check_config(None if config is None else locate(config), update, against)
 
@@ -185,9 +199,18 @@ def assert_within(
 ) -> Report:
     """Raise AssertionError unless the model is within its limits, as in `assert_within(net, macs="300M")`."""
     __tracebackhide__ = True  # pytest then points at the caller
+    training: Any = {name: more_limits.pop(name) for name in TrainingOptions.__annotations__ if name in more_limits}
     every_limit = {**(limits or {}), **more_limits}
     result = check(
-        model, every_limit, inputs=inputs, batch=batch, variables=variables, until=until, dtype=dtype, device=device
+        model,
+        every_limit,
+        inputs=inputs,
+        batch=batch,
+        variables=variables,
+        until=until,
+        dtype=dtype,
+        device=device,
+        **training,
     )
     if not result.passed:
         raise AssertionError(f"\n{result}")
@@ -212,17 +235,17 @@ def sweep(
     until: str | None = None,
     dtype: str | None = None,
     device: File | None = None,
+    **training: Unpack[TrainingOptions],
 ) -> "Sweep":
     """Count every combination of the values in `vary`, each a list or text such as "0.25:2:0.05".
 
     The result's `designs` are those that fit.
     """
-    from convcost.commands.limits import parse_limits
     from convcost.commands.sweep.goals import Aims
     from convcost.commands.sweep.run import Sweep
 
     found = find_model(model)
-    options = make_options(inputs, batch, variables, until, dtype, device).settled_for(found)
+    options = make_options(inputs, batch, variables, until, dtype, device, training=training).settled_for(found)
     return Sweep(found, options, vary, parse_limits(limits), Aims(maximize, minimize, pareto), device, progress)
 
 
@@ -242,10 +265,13 @@ def measure(
     variables: Variables = None,
     until: str | None = None,
     progress: Progress = None,
+    **training: Unpack[TrainingOptions],
 ) -> "Measurement":
-    """Time real inference on `on`: cpu, cuda or mps."""
+    """Time real inference, and with `train` real steps, on `on`: cpu, cuda or mps."""
     _check_seconds(seconds)
-    found = share_options(_at_least(1, models, "measure"), make_options(inputs, batch, variables, until))
+    found = share_options(
+        _at_least(1, models, "measure"), make_options(inputs, batch, variables, until, training=training)
+    )
     require_extra("torch", "measure", "torch")
     from convcost.commands.measure.run import measure_models
 

@@ -1,5 +1,6 @@
 """The costs of one graph, and how far each can be trusted."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +24,11 @@ class Costs:
         self.params: Number = sum([layer.params for layer in self.layers])
         self.macs: Number = sum([layer.macs for layer in self.layers])
         self.uncounted = list(dict.fromkeys(node.op.kind for node in graph.nodes if not node.op.is_counted))
+
+    @property
+    def training_figures(self) -> Mapping[str, Figure]:
+        """By the key of their metric. Empty unless a training step was asked for."""
+        return {}
 
     @property
     def complete(self) -> bool:

@@ -1,5 +1,6 @@
 """The activation bytes that are alive while each layer runs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from convcost.graph import Graph, Node, Tensor
@@ -21,6 +22,22 @@ def memory_of(graph: Graph) -> Memory:
     if not cautious.was_in_doubt:
         return Memory(live, peak, True)
     return Memory(live, peak, surely(peak == largest(_Walk(graph, overwrites_if_in_doubt=True).live_bytes())))
+
+
+def live_bytes_of(graph: Graph, size_of: Callable[[Tensor], Number]) -> list[Number]:
+    """By node, in a graph with no views or overwrites. Constants count too, at the size that `size_of` gives."""
+    last_use = {tensor: step for step, node in enumerate(graph.nodes) for tensor in (*node.outputs, *node.inputs)}
+    dying: dict[int, list[Tensor]] = {}
+    for tensor, step in last_use.items():
+        dying.setdefault(step, []).append(tensor)
+    live, history = 0, []
+    for step, node in enumerate(graph.nodes):
+        for output in node.outputs:
+            live += size_of(output)
+        history.append(live)
+        for tensor in dying.get(step, ()):
+            live -= size_of(tensor)
+    return history
 
 
 class _Walk:

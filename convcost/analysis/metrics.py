@@ -21,6 +21,7 @@ class Metric(NamedTuple):
     may_not_grow: bool = False  # past its baseline
     is_minimum: bool = False
     in_totals: bool = True
+    is_of_training: bool = False
 
     @property
     def depends_on_input(self) -> bool:
@@ -43,6 +44,13 @@ def _narrowest_field(costs: Costs) -> Figure:
     return figure.with_value(smallest(figure.value))
 
 
+def _of_training(key: str, label: str, unit: Unit, limit: str = "", may_not_grow: bool = False) -> Metric:
+    def figure(costs: Costs) -> Figure | None:
+        return costs.training_figures.get(key)
+
+    return Metric(key, label, unit, figure, limit, may_not_grow=may_not_grow, is_of_training=True)
+
+
 METRICS = (
     Metric("params", "parameters", units.COUNT, lambda c: Figure(c.params), "params", "params", may_not_grow=True),
     Metric("macs", "MACs", units.COUNT, lambda c: c.of_counted_ops(Figure(c.macs)), "macs", "macs", may_not_grow=True),
@@ -62,7 +70,7 @@ METRICS = (
     Metric(
         "peak_memory_bytes", "peak memory", units.BYTES, Costs.peak_figure, "peak_memory", "memory", may_not_grow=True
     ),
-    Metric("latency_ms", "latency", units.TIME, Costs.latency_figure, "latency", "macs"),
+    Metric("latency_ms", "latency", units.TIME, lambda c: c.latency_figure(), "latency", "macs"),
     Metric("trainable_params", "trainable parameters", units.COUNT, lambda c: Figure(c.trainable_params), "", "params"),
     Metric("flops", "FLOPs", units.COUNT, lambda c: c.of_counted_ops(Figure(2 * c.macs)), "flops", "macs"),
     Metric(
@@ -74,6 +82,16 @@ METRICS = (
         is_minimum=True,
         in_totals=False,
     ),
+    _of_training("forward_macs", "forward MACs", units.COUNT),
+    _of_training("backward_macs", "backward MACs", units.COUNT, "backward_macs", may_not_grow=True),
+    _of_training("saved_bytes", "saved activations", units.BYTES),
+    _of_training("gradient_bytes", "gradients", units.BYTES),
+    _of_training("optimizer_bytes", "optimizer state", units.BYTES),
+    _of_training("train_memory_bytes", "training memory", units.BYTES, "train_memory", may_not_grow=True),
+    _of_training("max_batch", "largest batch", units.COUNT),
+    _of_training("step_ms", "step time", units.TIME, "step_time"),
+    _of_training("run_flops", "FLOPs of the run", units.COUNT),
+    _of_training("run_hours", "time of the run", units.HOURS),
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 BY_LIMIT = {metric.limit: metric for metric in METRICS if metric.limit}

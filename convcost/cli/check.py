@@ -18,6 +18,8 @@ from convcost.cli.output import Output, models_kept_quiet
 @options.design
 @options.until
 @options.hardware
+@options.training
+@options.samples
 @options.output("check")
 def command(model: str | None, format: str | None, output: str | None, **given: Any) -> None:
     """Fail when a model exceeds a limit or its baseline.

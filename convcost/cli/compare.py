@@ -15,6 +15,9 @@ from convcost.cli.output import Output, models_kept_quiet
 @options.explain
 @options.symbolic
 @options.hardware
+@options.training
+@options.samples
+@options.memory_limit
 @options.output("compare")
 def command(
     models: tuple[str, ...], depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any

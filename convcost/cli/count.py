@@ -15,6 +15,9 @@ from convcost.cli.output import Output, models_kept_quiet
 @options.explain
 @options.symbolic
 @options.hardware
+@options.training
+@options.samples
+@options.memory_limit
 @options.output("count")
 def command(model: str, depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any) -> None:
     """Parameters, MACs, field and memory, layer by layer.
@@ -24,6 +27,7 @@ def command(model: str, depth: int | None, explain: bool, format: str | None, ou
       convcost count vgg16
       convcost count bottleneck --explain
       convcost count resnet50 --symbolic width
+      convcost count resnet50 --train --batch 256 --dtype mixed --device rtx3090
       convcost count mobilenet_v2@width=0.5 --dtype int8 --format json
     """
     destination = Output("count", format, output)

@@ -11,6 +11,7 @@ from convcost.cli.output import Output, models_kept_quiet, progress_bar
 @options.model("models", nargs=-1, required=True, metavar="MODEL...")
 @options.design
 @options.until
+@options.training
 @options.threads
 @click.option(
     "--on",

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from convcost.passes.precision import DTYPES
+from convcost.passes.recipe import OPTIMIZERS
 from convcost.readers.request import parse_assignments
 from convcost.readers.spec.catalog import builtin_names
 from convcost.render import FORMATS
@@ -50,11 +51,21 @@ design = combined(
 )
 until = click.option("--until", metavar="LAYER", help="Keep only what this layer or group depends on.")
 hardware = combined(
-    click.option(
-        "--dtype", type=click.Choice(DTYPES, case_sensitive=False), help="The type that memory is counted in."
-    ),
+    click.option("--dtype", metavar="TYPE", help=f"The type that memory is counted in: {', '.join(DTYPES)}."),
     click.option("--device", metavar="NAME_OR_FILE", help="Predict latency with this device profile."),
 )
+training = combined(
+    click.option("--train", is_flag=True, help="Add the cost of a training step. The next options imply it."),
+    click.option("--optimizer", metavar="NAME", help=f"One of {', '.join(OPTIMIZERS)}. Default: adamw."),
+    click.option(
+        "--freeze", multiple=True, metavar="LAYER", help="A layer, group or glob that is not trained. Repeatable."
+    ),
+    click.option(
+        "--checkpoint", multiple=True, metavar="LAYER", help="One that is run again, and keeps nothing. Repeatable."
+    ),
+)
+samples = click.option("--samples", metavar="N", help="The samples in the whole run, as 115M, for its FLOPs and hours.")
+memory_limit = assignments("--limit", "limits", "train_memory=SIZE", "Ask whether a training step fits, as in 80GB.")
 symbolic = click.option("--symbolic", multiple=True, metavar="NAME", help="Leave a variable as a symbol. Repeatable.")
 depth = click.option("--depth", type=click.IntRange(1, 10**6), metavar="N", help="Show names to N levels.")
 explain = click.option("--explain", is_flag=True, help="Show each layer's arithmetic.")

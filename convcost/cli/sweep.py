@@ -17,6 +17,8 @@ from convcost.cli.output import Output, models_kept_quiet, note, progress_bar
 @options.design
 @options.until
 @options.hardware
+@options.training
+@options.samples
 @options.output("sweep")
 def command(model: str, format: str | None, output: str | None, **given: Any) -> None:
     """Count a grid of designs, and keep those that fit.

@@ -13,6 +13,7 @@ from convcost.readers.spec.catalog import builtin_names
 @click.option("--all", "every_builtin", is_flag=True, help="Verify every built-in spec.")
 @options.design
 @options.until
+@options.training
 @options.output("verify")
 def command(models: tuple[str, ...], every_builtin: bool, format: str | None, output: str | None, **given: Any) -> None:
     """Hold our counts against torch and fvcore, layer by layer.

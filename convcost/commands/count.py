@@ -1,29 +1,42 @@
 """`count`: the costs of one model."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from convcost.analysis.costs import Costs
-from convcost.analysis.figures import Figure
+from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.insights import Insight, insights
+from convcost.analysis.layers import Layer
 from convcost.analysis.metrics import BY_KEY, figures_of
 from convcost.commands.options import Options
 from convcost.commands.result import SCHEMA, Result
 from convcost.errors import ConvcostError
 from convcost.graph import Graph, Port
-from convcost.numbers.exact import exported
+from convcost.numbers.exact import Number, exported
 from convcost.passes.canonical import canonical
 from convcost.passes.precision import with_floats_as
 from convcost.passes.until import until
 from convcost.readers import Model
 
 if TYPE_CHECKING:
+    from convcost.analysis.training import Share
+    from convcost.commands.training.remedies import Remedy
+    from convcost.commands.training.result import Training
     from convcost.runtimes.eager.forecast import Forecast
 
 
 def count(model: Model, options: Options) -> "Report":
     """`options` are settled for the model."""
-    return Report(read_graph(model, options), options)
+    return report_of(model, read_graph(model, options), options)
+
+
+def report_of(model: Model, graph: Graph, options: Options) -> "Report":
+    """`graph` has been read from `model`, which is read again if it has a training mode that is asked for."""
+    if not (options.recipe and model.has_modes):
+        return Report(graph, options)
+    in_training = options._replace(request=options.request._replace(in_training=True))
+    return Report(graph, options, read_graph(model, in_training))
 
 
 def read_graph(model: Model, options: Options) -> Graph:
@@ -45,13 +58,19 @@ def read_graph(model: Model, options: Options) -> Graph:
 class Report(Costs, Result):
     command = "count"
 
-    def __init__(self, as_read: Graph, options: Options) -> None:
+    def __init__(self, as_read: Graph, options: Options, in_training: Graph | None = None) -> None:
         self.as_read = as_read
         self.options = options
         self.model = as_read.name
         self.symbols = options.symbolic
         self.forecast: Forecast | None = None
-        if options.profile:
+        self.training: Training | None = None
+        if options.recipe:
+            from convcost.commands.training import result
+
+            self.training = result.Training(in_training or as_read, options, as_read)
+        # A training step has its verdict at any batch, so there the latency is simply left unknown.
+        if options.profile and (not options.recipe or options.profile.holds_for_batch(as_read.batch)):
             from convcost.runtimes.eager import forecast
 
             self.forecast = forecast.Forecast(options.profile, as_read, options.request.batch is not None)
@@ -60,7 +79,35 @@ class Report(Costs, Result):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.graph.warnings, *(self.forecast.warnings if self.forecast else ())]
+        parts = self.graph, self.forecast, self.training
+        return list(dict.fromkeys(warning for part in parts if part for warning in part.warnings))
+
+    @property
+    def training_figures(self) -> Mapping[str, Figure]:
+        return self.training.figures if self.training else {}
+
+    @cached_property
+    def trainable_params(self) -> Number:
+        return self.training.trainable_params if self.training else super().trainable_params
+
+    @cached_property
+    def training_shares(self) -> dict[str, "Share"]:
+        """By the layer's name."""
+        return self.training.by_layer(self.layers) if self.training else {}
+
+    @cached_property
+    def remedies(self) -> list["Remedy"]:
+        if not (self.training and self.training.has_budget) or self.training.fits:
+            return []
+        from convcost.commands.training.remedies import remedies_for
+
+        return remedies_for(self.training, self.blocks, self.training_shares)
+
+    def latency_figure(self) -> Figure | None:
+        profile = self.options.profile
+        if profile and not self.forecast:
+            return Figure(None, Certainty.UNKNOWN, (f"{profile.name} holds for {profile.batches()}",))
+        return super().latency_figure()
 
     @property
     def dtype(self) -> str:
@@ -101,9 +148,23 @@ class Report(Costs, Result):
             "data_dependent": self.graph.data_dependent,
             "warnings": self.warnings,
             "insights": [insight.to_dict() for insight in self.insights],
-            **({"device": self.forecast.to_dict()} if self.forecast else {}),
-            "layers": [layer.to_dict() for layer in self.layers],
+            **self._options_to_dict(),
+            "layers": list(map(self._layer_to_dict, self.layers)),
         }
+
+    def _options_to_dict(self) -> dict[str, Any]:
+        table: dict[str, Any] = {}
+        if self.options.profile:
+            table["device"] = self.forecast.to_dict() if self.forecast else self.options.profile.summary()
+        if self.training:
+            table["training"] = self.training.to_dict() | {"remedies": [each.to_dict() for each in self.remedies]}
+        return table
+
+    def _layer_to_dict(self, layer: Layer) -> dict[str, Any]:
+        if not self.training:
+            return layer.to_dict()
+        share = self.training_shares[layer.name]
+        return layer.to_dict() | {key: exported(value) for key, value in share._asdict().items()}
 
 
 def port_to_dict(port: Port) -> dict[str, Any]:

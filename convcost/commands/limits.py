@@ -1,14 +1,16 @@
 """Limits on figures, for `check` and `sweep`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.metrics import BY_LIMIT, Metric
 from convcost.commands.count import Report
+from convcost.commands.options import Options
 from convcost.errors import ConvcostError, suggestion
 from convcost.numbers.exact import Number
 from convcost.numbers.units import read_amount
+from convcost.passes.recipe import Recipe
 
 _DOUBTS = {
     Certainty.AT_LEAST: "it is only a lower bound",
@@ -23,6 +25,11 @@ class UnknownFigure(ConvcostError):
 
 class MissingDevice(ConvcostError):
     pass
+
+
+def missing_device(metric: Metric, start: str) -> MissingDevice:
+    device = "a device with training prices, such as rtx3090" if metric.is_of_training else "a device"
+    return MissingDevice(f"{start} {metric.label} needs {device}. Give --device, or `device` in the config.")
 
 
 class Limit(NamedTuple):
@@ -46,9 +53,7 @@ class Limit(NamedTuple):
         """The figure that it is held against. One that cannot be judged never passes, so it is an error."""
         figure = report.figures.get(self.metric.key)
         if figure is None:
-            raise MissingDevice(
-                f"A limit on {self.metric.label} needs a device. Give --device, or `device` in the config."
-            )
+            raise missing_device(self.metric, "A limit on")
         if not figure.is_for_this_run:
             reason = f"{' and '.join(figure.reasons)}. Give a --batch in that range, and a limit for the whole batch"
         elif not self.can_judge(figure):
@@ -71,3 +76,21 @@ def parse_limits(given: Mapping[str, Any] | None) -> list[Limit]:
             raise ConvcostError(f"Cannot read the limit {name} = {amount!r}. {advice}")
         limits.append(Limit(metric, value))
     return limits
+
+
+def with_limits(options: Options, limits: Sequence[Limit]) -> Options:
+    """A limit on a training step asks for one, and that on its memory also for the largest batch."""
+    if not any(limit.metric.is_of_training for limit in limits):
+        return options
+    memory = next((limit.value // 1 for limit in limits if limit.metric.limit == "train_memory"), None)
+    return options._replace(recipe=(options.recipe or Recipe())._replace(memory_limit=memory))
+
+
+def with_memory_limit(options: Options, given: Mapping[str, Any]) -> Options:
+    """For a command that judges nothing."""
+    limits = parse_limits(given)
+    for limit in (limit for limit in limits if limit.metric.limit != "train_memory"):
+        raise ConvcostError(f"The only limit here is train_memory. For {limit.metric.limit}, use `convcost check`.")
+    if limits and options.symbolic:
+        raise ConvcostError("The largest batch needs numbers: --limit cannot be combined with --symbolic.")
+    return with_limits(options, limits)

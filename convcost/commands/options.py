@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from convcost.commands.training.options import TrainingOptions, make_recipe
 from convcost.errors import ConvcostError, suggestion
-from convcost.passes.precision import DTYPES
+from convcost.passes.precision import DTYPES, SPELLINGS
+from convcost.passes.recipe import Recipe
 from convcost.readers import Model, find_model
 from convcost.readers.request import Request, make_request
 
@@ -19,6 +21,7 @@ class Options(NamedTuple):
     dtype: str | None = None
     profile: "Profile | None" = None
     symbolic: tuple[str, ...] = ()
+    recipe: Recipe | None = None  # None: no training step is asked for
 
     def with_variables(self, variables: Mapping[str, Any]) -> "Options":
         return self._replace(request=self.request._replace(variables=variables))
@@ -36,9 +39,8 @@ def make_options(
     dtype: Any = None,
     device: str | PathLike[str] | None = None,
     symbolic: str | Sequence[str] = (),
+    training: TrainingOptions | None = None,
 ) -> Options:
-    if dtype is not None and (dtype := str(dtype).lower().removeprefix("torch.")) not in DTYPES:
-        raise ConvcostError(f"Unknown dtype '{dtype}'.{suggestion(dtype, DTYPES, 'Use ' + ', '.join(DTYPES) + '.')}")
     symbols = (symbolic,) if isinstance(symbolic, str) else tuple(dict.fromkeys(symbolic))
     profile = None
     if device is not None:
@@ -47,7 +49,18 @@ def make_options(
         if symbols:
             raise ConvcostError("Latency needs numbers: --device cannot be combined with --symbolic.")
         profile = load_profile(device)
-    return Options(make_request(inputs, batch, variables), until, dtype, profile, symbols)
+    return Options(
+        make_request(inputs, batch, variables), until, _dtype(dtype), profile, symbols, make_recipe(training or {})
+    )
+
+
+def _dtype(given: Any) -> str | None:
+    if given is None:
+        return None
+    name = str(given).lower().removeprefix("torch.")
+    if name not in (*DTYPES, *SPELLINGS):
+        raise ConvcostError(f"Unknown dtype '{name}'.{suggestion(name, DTYPES, 'Use ' + ', '.join(DTYPES) + '.')}")
+    return SPELLINGS.get(name, name)
 
 
 def share_options(models: Sequence[Any], options: Options) -> list[tuple[Model, Options]]:

@@ -32,6 +32,7 @@ class Graph(NamedTuple):
     has_unknown_sizes: bool = False  # some tensors stand as scalars, so memory is a lower bound
     data_dependent: bool = False  # other input values may cost more or less
     asks_about_its_run: bool = False  # its code reads a value, or asks which device it is on
+    was_exported: bool = False  # for inference, so its norms may be folded and its dropout gone
 
 
 def needed_for(nodes: Sequence[Node], results: Iterable[Tensor]) -> tuple[Node, ...]:

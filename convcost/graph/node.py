@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar, NamedTuple
 
+from convcost.graph.backward import UNKNOWN, Autograd, Backward
 from convcost.graph.fields.field import Field
 from convcost.graph.fields.merge import merged
 from convcost.graph.tensor import Tensor
@@ -91,10 +92,19 @@ class Op:
         """The field of its results, from those of its operands."""
         return merged(list(map(field_of, node.inputs)), node.output.shape)
 
+    def backward(self, node: "Node", autograd: Autograd) -> Backward:
+        """Asked only where some operand needs a gradient."""
+        return UNKNOWN
+
 
 class Origin(NamedTuple):
     module: str  # the dotted path of the call that ran it; empty at the top
     operator: str  # by the name that torch or ONNX has for it
+    # The rest is known only of a model that was traced in training mode.
+    stops_gradients: bool = False  # under `no_grad`, or by `detach`
+    own_backward: str = ""  # the `autograd.Function` that it ran in
+    checkpoint: int = 0  # which call of `checkpoint` it ran in, from 1 on
+    held_until: str = ""  # the last node that ran while the model's code still had its result
 
 
 class Node:
@@ -142,6 +152,10 @@ class Node:
     def is_users_layer(self) -> bool:
         """A call in a spec, or all that one module does."""
         return self.origin is None or self.origin.module == self.name
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.view_of is not None and not self.op.is_view
 
     @property
     def macs(self) -> Number:

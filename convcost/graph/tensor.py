@@ -29,7 +29,7 @@ class Tensor:
         self.dtype = dtype
         self.stored = stored  # of a sparse tensor: the entries that it keeps
         self.is_constant = False
-        self.is_trained = False  # a parameter that is not frozen
+        self.is_trained = False  # a parameter that is not frozen, or a tensor for which the code asks a gradient
         self.is_masked = False  # a weight of which a mask may have zeroed some part
         self.hides_keys = False  # a mask under which no query sees all of its window
         self.parameters: tuple[Tensor, ...] = ()
@@ -59,6 +59,17 @@ class Tensor:
     @property
     def is_complex(self) -> bool:
         return self.dtype.startswith("complex")
+
+    @property
+    def is_real_or_complex(self) -> bool:
+        """Only such a tensor can have a gradient."""
+        return "float" in self.dtype or self.is_complex
+
+    def like(self, shape: Shape | None = None, dtype: str | None = None) -> "Tensor":
+        """A new tensor, which is a constant if this one is."""
+        tensor = Tensor(self.shape if shape is None else shape, dtype or self.dtype)
+        tensor.is_constant = self.is_constant
+        return tensor
 
     @property
     def real_numbers(self) -> Number:

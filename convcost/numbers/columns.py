@@ -228,7 +228,7 @@ def _on_floats(function: Callable[[Any, Any], Any]) -> Callable[["Estimates", An
 
 
 class Estimates(Lifted):
-    """Floats, for times. They decide no structure, so they need little."""
+    """Floats, for times."""
 
     __slots__ = ("values",)
 
@@ -238,7 +238,10 @@ class Estimates(Lifted):
     __add__ = __radd__ = _on_floats(operator.add)
     __mul__ = __rmul__ = _on_floats(operator.mul)
     __sub__, __rsub__ = _on_floats(operator.sub), _on_floats(_swapped(operator.sub))
-    __truediv__ = _on_floats(operator.truediv)
+    __truediv__, __rtruediv__ = _on_floats(operator.truediv), _on_floats(_swapped(operator.truediv))
+
+    def __lt__(self, other: float) -> "_Truths":
+        return _Truths(self.values < other, 0)
 
     def largest(self, values: Sequence[Number]) -> "Estimates":
         return Estimates(numpy.max(numpy.broadcast_arrays(*map(_floats, values)), 0))

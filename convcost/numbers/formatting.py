@@ -36,7 +36,7 @@ def short(value: Number) -> str:
     """9.63M, 173.4M: powers of 1000."""
     if isinstance(value, Lifted) or abs(value) < 1000:
         return exact(value)
-    return _scaled(value, 1000, "KMGTP")
+    return _scaled(value, 1000, "KMGTPEZ")
 
 
 def byte_size(value: Number) -> str:
@@ -53,6 +53,12 @@ def duration(milliseconds: float) -> str:
     if milliseconds >= 0.1:
         return f"{milliseconds * 1000:.0f} us"
     return f"{milliseconds * 1000:.{2 if milliseconds < 0.01 else 1}f} us"
+
+
+def hours(value: float) -> str:
+    if value < 1:
+        return f"{60 * value:.{1 if value < 0.1 else 0}f} minutes"
+    return f"{value:,.1f} hours" + (f" ({value / 24:,.1f} days)" if value >= 48 else "")
 
 
 def shape(sizes: Iterable[Number]) -> str:

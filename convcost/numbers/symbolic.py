@@ -15,6 +15,7 @@ from convcost.numbers.exact import Lifted, Number, Undecided
 
 T = TypeVar("T")
 _MOST_TERMS = 3000
+_FEW = 8
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -124,6 +125,42 @@ def _signs(difference: sympy.Expr) -> frozenset[int]:
     return frozenset({-1, 0, 1})
 
 
+def _without_chords(candidates: list[sympy.Expr]) -> list[sympy.Expr]:
+    """Leaves out those that can never be the largest, since some mix of two others is as large in every term.
+
+    The moments of a training step trade activations for gradients, so few of them beat each other outright.
+    """
+    points = {
+        each: {factors: Fraction(number.p, number.q) for factors, number in each.as_coefficients_dict().items()}
+        for each in candidates
+    }
+    if any(_least_product(factors) is None for point in points.values() for factors in point if factors != 1):
+        return candidates
+    kept: list[sympy.Expr] = []
+    for candidate in candidates:
+        new = points[candidate]
+        if kept and _is_under_a_chord(new, points[kept[-1]], points[kept[-1]]):
+            continue
+        while kept and _is_under_a_chord(points[kept[-1]], points[kept[-2]] if kept[1:] else new, new):
+            kept.pop()
+        kept.append(candidate)
+    return kept
+
+
+def _is_under_a_chord(point: dict[Any, Fraction], first: dict[Any, Fraction], last: dict[Any, Fraction]) -> bool:
+    """Whether, for some share from 0 to 1, `first + share * (last - first)` is at least `point` in every term."""
+    least, most = Fraction(0), Fraction(1)
+    for term in {*point, *first, *last}:
+        needed, rise = point.get(term, 0) - first.get(term, 0), last.get(term, 0) - first.get(term, 0)
+        if rise > 0:
+            least = max(least, Fraction(needed, rise))
+        elif rise < 0:
+            most = min(most, Fraction(needed, rise))
+        elif needed > 0:
+            return False
+    return least <= most
+
+
 def _comparison(true_for: set[int]) -> Callable[["Symbolic", Number], Any]:
     def compare(self: "Symbolic", other: Number) -> Any:
         if not isinstance(other, int | Fraction | Symbolic):
@@ -204,7 +241,8 @@ class Symbolic(Lifted):
 
     def largest(self, values: Sequence[Number]) -> Number:
         kept: list[sympy.Expr] = []
-        for candidate in dict.fromkeys(map(_expression, values)):
+        candidates = list(dict.fromkeys(map(_expression, values)))
+        for candidate in _without_chords(candidates) if len(candidates) > _FEW else candidates:
             if not any(_lowest(other - candidate) >= 0 for other in kept):
                 kept = [other for other in kept if _lowest(candidate - other) < 0] + [candidate]
         if len(kept) == 1:

@@ -18,6 +18,7 @@ class Model(ABC):
 
     can_be_built: ClassVar[bool] = False  # as a torch module, from its graph alone
     takes_any_number: ClassVar[bool] = False  # its variables may be symbols, or the columns of a sweep
+    has_modes: ClassVar[bool] = False  # it may run other layers in training
     has_its_own_input: ClassVar[bool] = False  # whose size is for its own variables to set
 
     def __init__(self, name: str) -> None:

@@ -47,6 +47,7 @@ class Request(NamedTuple):
     batch: Number | None
     variables: Mapping[str, Any]
     open_size: int | None = None  # for the sizes that an ONNX file leaves open, where no input is given
+    in_training: bool = False  # for a model that has modes
 
     def inputs_for(self, names: Iterable[str]) -> dict[str, Input]:
         """The given inputs by the model's own names: unnamed ones fill them in order."""

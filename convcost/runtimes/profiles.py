@@ -15,8 +15,9 @@ from convcost.runtimes.eager.work import TERMS
 VERSION = 1
 BYTES_PER_ELEMENT = {"float32": 4, "mixed": 2, "float16": 2, "bfloat16": 2, "int8": 1}
 _FOLDER = Path(__file__).parent / "devices"
-_SHARED_KEYS = ("schema", "name", "hardware", "precision", "source")
-_FITTED_KEYS = ("runtime", "batch", "error", "nanoseconds")
+_SHARED_KEYS = ("schema", "name", "hardware", "precision", "source", "memory")
+_FITTED_KEYS = ("runtime", "batch", "error", "nanoseconds", "training")
+_NOT_ALWAYS_STORED = ("lower_bound", "memory", "training")
 _ROOFLINE_KEYS = ("macs_per_second", "bytes_per_second", "overhead_per_layer")
 
 
@@ -31,6 +32,30 @@ class Accuracy(NamedTuple):
     within_10_percent: float
     on: str
 
+    @property
+    def typical(self) -> str:
+        return f"{max(1, round(100 * self.median))}%"
+
+
+Prices = dict[str, dict[str, float]]  # nanoseconds, by kind and term
+
+
+class TrainingPrices(NamedTuple):
+    runtime: str
+    precision: str
+    error: Accuracy
+    least_ms: float  # the shortest step that they hold for: in a shorter one, the GPU waits for its kernels to be sent
+    least_ms_per_layer: float
+    nanoseconds: Prices
+
+    def holds_for(self) -> str:
+        return f"{self.runtime}, {_in_words(self.precision)}; typical error {self.error.typical}"
+
+    def summary(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if key != "nanoseconds"} | {
+            "error": self.error._asdict()
+        }
+
 
 class Profile(NamedTuple):
     name: str
@@ -40,8 +65,10 @@ class Profile(NamedTuple):
     runtime: str = ""
     batch: tuple[int, int, int] | None = None  # least, usual and most; None: any
     error: Accuracy | None = None
-    nanoseconds: dict[str, dict[str, float]] | None = None  # by kind and term
+    nanoseconds: Prices | None = None
     roofline: Roofline | None = None
+    memory: int | None = None  # of a GPU, in bytes
+    training: TrainingPrices | None = None
 
     def batches(self) -> str:
         if self.batch is None:
@@ -49,11 +76,14 @@ class Profile(NamedTuple):
         least, _, most = self.batch
         return f"batch {least} to {most}" if most > least else f"batch {least}"
 
+    def holds_for_batch(self, batch: Any) -> bool:
+        return self.batch is None or bool(self.batch[0] <= batch <= self.batch[2])
+
     def holds_for(self) -> str:
-        precision = "mixed precision" if self.precision == "mixed" else self.precision
+        precision = _in_words(self.precision)
         if self.error is None:
             return f"a roofline for any runtime, {precision}, any batch; the real time is longer"
-        return f"{self.runtime}, {precision}, {self.batches()}; typical error {max(1, round(100 * self.error.median))}%"
+        return f"{self.runtime}, {precision}, {self.batches()}; typical error {self.error.typical}"
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -64,13 +94,27 @@ class Profile(NamedTuple):
             "batch": self.batch and dict(zip(("least", "usual", "most"), self.batch)),
             "error": self.error and self.error._asdict(),
             "lower_bound": self.roofline is not None,
+            "memory": self.memory,
+            "training": self.training and self.training.summary(),
         }
 
     def to_dict(self) -> dict[str, Any]:
         """The file of a fitted profile."""
-        summary = {key: value for key, value in self.summary().items() if key != "lower_bound"}
-        prices = [{"kind": kind, **terms} for kind, terms in (self.nanoseconds or {}).items()]
-        return {"schema": VERSION, **summary, "source": self.source, "nanoseconds": prices}
+        summary = {key: value for key, value in self.summary().items() if key not in _NOT_ALWAYS_STORED}
+        table = {"schema": VERSION, **summary, "source": self.source, "nanoseconds": _rows(self.nanoseconds or {})}
+        if self.memory:
+            table["memory"] = self.memory
+        if self.training:
+            table["training"] = self.training.summary() | {"nanoseconds": _rows(self.training.nanoseconds)}
+        return table
+
+
+def _in_words(precision: str) -> str:
+    return "mixed precision" if precision == "mixed" else precision
+
+
+def _rows(prices: Prices) -> list[dict[str, Any]]:
+    return [{"kind": kind, **terms} for kind, terms in prices.items()]
 
 
 def builtin_devices() -> list[str]:
@@ -116,6 +160,10 @@ def _parse(table: Any, name: str) -> Profile:
         raise ConvcostError(f"has the precision '{precision}'. Use {formatting.listed(BYTES_PER_ELEMENT)}.")
     name = str(table.get("name", name))
     profile = Profile(name, str(table.get("hardware", name)), precision, str(table.get("source", "")))
+    if table.get("memory") is not None:
+        if not (memory := read_amount(table["memory"], BYTE_UNITS)):
+            raise ConvcostError(f'has {table["memory"]!r} for "memory". Write a number and a unit, as in "24GiB".')
+        profile = profile._replace(memory=int(memory))
     return _with_prices(profile, table) if "nanoseconds" in table else profile._replace(roofline=_roofline(table))
 
 
@@ -138,26 +186,35 @@ def _roofline(table: dict[str, Any]) -> Roofline:
 def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
     try:
         least, usual, most = (table["batch"][key] for key in ("least", "usual", "most"))
-        error = Accuracy(
-            float(table["error"]["median"]), float(table["error"]["within_10_percent"]), table["error"]["on"]
-        )
-        prices = {
-            str(row["kind"]): {term: float(price) for term, price in row.items() if term != "kind"}
-            for row in table["nanoseconds"]
-        }
-        numbers = [error.median, *(price for terms in prices.values() for price in terms.values())]
         if not all(type(size) is int for size in (least, usual, most)) or not 1 <= least <= usual <= most:
             raise ValueError("the batch range is not three whole numbers in order")
-        if not all(isfinite(number) and number >= 0 for number in numbers):
-            raise ValueError("a price is negative or not finite")
-        if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():
-            raise ValueError(f"there is no term '{unknown.pop()}'")
-        for kind in ("conv", "pointwise_conv", "depthwise"):
-            if not any(prices[kind].values()):
-                raise ValueError(f"{kind} costs nothing")
-        return profile._replace(
+        error, prices = _fitted(table)
+        profile = profile._replace(
             runtime=str(table["runtime"]), batch=(least, usual, most), error=error, nanoseconds=prices
         )
+        if steps := table.get("training"):
+            error, prices = _fitted(steps)
+            shortest = float(steps["least_ms"]), float(steps["least_ms_per_layer"])
+            training = TrainingPrices(str(steps["runtime"]), str(steps["precision"]), error, *shortest, prices)
+            profile = profile._replace(training=training)
+        return profile
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         reason = f"{cause} is missing" if isinstance(cause, KeyError) else cause
         raise ConvcostError(f"is damaged: {reason}. Make it again with `convcost calibrate`.") from None
+
+
+def _fitted(table: dict[str, Any]) -> tuple[Accuracy, Prices]:
+    error = Accuracy(float(table["error"]["median"]), float(table["error"]["within_10_percent"]), table["error"]["on"])
+    prices = {
+        str(row["kind"]): {term: float(price) for term, price in row.items() if term != "kind"}
+        for row in table["nanoseconds"]
+    }
+    numbers = [error.median, *(price for terms in prices.values() for price in terms.values())]
+    if not all(isfinite(number) and number >= 0 for number in numbers):
+        raise ValueError("a price is negative or not finite")
+    if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():
+        raise ValueError(f"there is no term '{unknown.pop()}'")
+    for kind in ("conv", "pointwise_conv", "depthwise"):
+        if not any(prices[kind].values()):
+            raise ValueError(f"{kind} costs nothing")
+    return error, prices

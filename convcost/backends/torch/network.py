@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch import nn
 from convcost.backends.torch.layers import held_operands, make_layer
 from convcost.errors import ConvcostError
 from convcost.graph import Graph, Node, Tensor, ops
+from convcost.passes.in_place import activations_in_place
 
 
 class _Planned(NamedTuple):
@@ -33,15 +35,14 @@ class Network(nn.Module):
         slots = {each: slot for slot, each in enumerate([*(port.tensor for port in graph.inputs), None, *constants])}
         readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
         readers.update(port.tensor for port in graph.outputs)
-        disposable: set[Tensor] = set()
+        in_place = activations_in_place(graph)
         weights: dict[Tensor, Any] = {}
         self._plan: list[_Planned] = []
+        self._checkpoints: list[tuple[int, int]] = []  # parts of the plan
         for node in graph.nodes:
-            layer = _make(node, in_place=node.data in disposable)
+            layer = _make(node, in_place=node in in_place)
             self._attach(node.name.split("."), layer)
             passed = _hand_over_weights(layer, node, weights, constants)
-            if readers[node.output] == 1 and _needs_no_result_for_gradients(node):
-                disposable.add(node.output)
             readers.subtract(node.inputs)
             if (
                 node.op.kind in ("add", "mul") and len(passed) > 2
@@ -51,6 +52,14 @@ class Network(nn.Module):
             self._plan.append(_Planned(node.name.split("."), [slots[each] for each in passed], len(node.outputs), dead))
             slots |= {tensor: slot for slot, tensor in enumerate(node.outputs, len(slots))}
         self._output_slots = [slots[port.tensor] for port in graph.outputs]
+
+    def checkpoint_groups(self, groups: Mapping[str, str]) -> None:
+        """`groups` gives the group of each layer that is to be run again in the backward pass."""
+        start = 0
+        for group, steps in groupby(self._plan, lambda step: groups.get(".".join(step.path))):
+            stop = start + len(list(steps))
+            self._checkpoints += [(start, stop)] if group else []
+            start = stop
 
     def _attach(self, path: list[str], layer: nn.Module) -> None:
         # Not add_module, which refuses labels such as `train` or `float`.
@@ -69,7 +78,33 @@ class Network(nn.Module):
 
     def run(self, values: list[Any], after_each: Callable[[], None] | None = None) -> Any:
         values += self._constants
-        for path, sources, results, dead in self._plan:
+        done = 0
+        for start, stop in self._checkpoints if torch.is_grad_enabled() else ():
+            self._run_layers(self._plan[done:start], values, after_each)
+            self._run_checkpointed(self._plan[start:stop], values)
+            done = stop
+        self._run_layers(self._plan[done:], values, after_each)
+        outputs = tuple(values[slot] for slot in self._output_slots)
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def _run_checkpointed(self, plan: list[_Planned], values: list[Any]) -> None:
+        from torch.utils.checkpoint import checkpoint
+
+        known = len(values)
+        slots = sorted({slot for step in plan for slot in step.sources if slot < known})
+
+        def new_values(*tensors: torch.Tensor) -> list[Any]:
+            given = dict(zip(slots, tensors))
+            own = [given.get(slot) for slot in range(known)]
+            self._run_layers(plan, own, None)
+            return own[known:]
+
+        values += checkpoint(new_values, *(values[slot] for slot in slots), use_reentrant=False)
+        for slot in (slot for step in plan for slot in step.dead):
+            values[slot] = None
+
+    def _run_layers(self, plan: list[_Planned], values: list[Any], after_each: Callable[[], None] | None) -> None:
+        for path, sources, results, dead in plan:
             layer: Any = self
             for name in path:  # looked up each time, so that a replaced layer takes effect
                 layer = layer._modules[name]
@@ -81,8 +116,6 @@ class Network(nn.Module):
                 values[slot] = None
             if after_each:
                 after_each()
-        outputs = tuple(values[slot] for slot in self._output_slots)
-        return outputs if len(outputs) > 1 else outputs[0]
 
 
 def _make(node: Node, in_place: bool) -> nn.Module:
@@ -90,11 +123,6 @@ def _make(node: Node, in_place: bool) -> nn.Module:
         return make_layer(node, in_place)
     except RuntimeError as error:  # out of memory, or an op that cannot be built
         raise ConvcostError(f"torch cannot build {node.name}: {str(error).splitlines()[0]}") from None
-
-
-def _needs_no_result_for_gradients(node: Node) -> bool:
-    """An activation may then overwrite that result."""
-    return isinstance(node.op, ops.Conv) or node.op.kind in ("batchnorm", "add")
 
 
 def _hand_over_weights(

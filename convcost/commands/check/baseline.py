@@ -18,7 +18,7 @@ _MOST_BYTES = 200 * 10**6
 _BLOCK_KEYS = {"name": str, "op": str, "shape": str, "params": int, "macs": int, "memory": int, "field": str}
 _TOTAL_KEYS = {"params": int, "macs": int, "peak_memory_bytes": int, "receptive_field": list | None}
 _STORED_KEYS = {"weights": str, "activations": str, "weight_bytes": int}
-_SETTING_KEYS = ("input", "dtype", "set", "until", "part")
+_SETTING_KEYS = ("input", "dtype", "set", "until", "part", "train")
 
 Part = dict[str, Snapshot]  # by the model's name
 
@@ -123,7 +123,8 @@ def _snapshot(entry: Any) -> Snapshot:
     totals = _expect(entry["totals"], _TOTAL_KEYS)
     if entry["rules"] > 1:
         _expect(totals, {"weight_bytes": int, "receptive_field_certainty": str})
-        _expect(entry["settings"], dict.fromkeys(_SETTING_KEYS, str))
+        if _expect(entry["settings"], dict.fromkeys(_SETTING_KEYS, str))["train"]:
+            _expect(totals, {"backward_macs": int, "train_memory_bytes": int})
         stored = _expect(entry["stored"], _STORED_KEYS)
         if not {stored["weights"], stored["activations"]} <= {"", *BITS}:
             raise ValueError("a stored type is unknown")

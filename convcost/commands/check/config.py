@@ -8,7 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from convcost.commands.limits import Limit, parse_limits
+from convcost.commands.limits import Limit, parse_limits, with_limits
 from convcost.commands.options import Options, make_options
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import BASELINE_NAME, read_text
@@ -16,7 +16,9 @@ from convcost.numbers.units import read_amount
 from convcost.runtimes.profiles import find_device
 
 _TOP_KEYS = ("tolerance", "baseline", "models")
-_MODEL_KEYS = ("model", "input", "batch", "set", "until", "dtype", "device", "limits", "tolerance", "baseline")
+_MODEL_KEYS = (
+    "model input batch set until dtype device train optimizer freeze checkpoint limits tolerance baseline".split()
+)
 
 
 class Entry(NamedTuple):
@@ -161,12 +163,18 @@ def _entry(name: str, own: Any, shared: dict[str, Any], folder: Path) -> Entry:
             _typed(table, "until", str, "a layer's name"),
             table.get("dtype"),
             device and find_device(device, folder),
+            training={
+                "train": _typed(table, "train", bool, "true or false"),
+                "optimizer": _typed(table, "optimizer", str, "text"),
+                "freeze": table.get("freeze"),
+                "checkpoint": table.get("checkpoint"),
+            },
         )
         limits = parse_limits(_typed(table, "limits", dict, 'a table, as in limits = { macs = "300M" }'))
         has_baseline = _typed(table, "baseline", bool, "true or false")
         if not limits and not has_baseline:
             raise ConvcostError("with baseline = false and no limits, there is nothing to check.")
         model = table["model"].replace("\\", "/")
-        return Entry(name, model, options, limits, _tolerance(table["tolerance"]), has_baseline)
+        return Entry(name, model, with_limits(options, limits), limits, _tolerance(table["tolerance"]), has_baseline)
     except ConvcostError as error:
         raise ConvcostError(f"[models.{name}]: {error}") from None

@@ -24,6 +24,7 @@ _SETTING_NAMES = {
     "set": "`set`",
     "until": "`until`",
     "part": "The part that runs",
+    "train": "The training step",
 }
 
 
@@ -75,7 +76,7 @@ def difference(report: Report, old: Snapshot, new: Snapshot, tolerance: Fraction
 
 def _changed_settings(old: Snapshot, new: Snapshot) -> Iterator[str]:
     for key, name in _SETTING_NAMES.items():
-        before, now = old.settings.get(key), new.settings[key]
+        before, now = old.settings.get(key, "" if key == "train" else None), new.settings[key]
         if key == "input" and old.rules == 1:  # which held only the shapes
             now = ", ".join(each.partition(":")[0] for each in now.split(", ") if "value:" not in each)
         if before is None or before == now:
@@ -90,7 +91,8 @@ def _without_batches(inputs: str) -> list[str]:
 
 
 def _growth(old: Snapshot, new: Snapshot, tolerance: Fraction) -> Iterator[Finding]:
-    figures = [(each, old.totals[each.key], new.totals[each.key]) for each in _MAY_NOT_GROW if each.key in old.totals]
+    both = old.totals.keys() & new.totals.keys()
+    figures = [(each, old.totals[each.key], new.totals[each.key]) for each in _MAY_NOT_GROW if each.key in both]
     # A dtype hides what a quantized file really holds.
     is_hidden = new.stored["weight_bytes"] != new.totals["weight_bytes"]
     if old.stored.get("weights", "float32") not in ("float32", "") and is_hidden:

@@ -32,7 +32,12 @@ class Verdict(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return self.report.complete and not self.failures and (not self.from_baseline or self.from_baseline.passed)
+        is_known = self.report.complete and not self.has_unknown_training
+        return is_known and not self.failures and (not self.from_baseline or self.from_baseline.passed)
+
+    @property
+    def has_unknown_training(self) -> bool:
+        return self.report.training is not None and self.report.training.is_a_bound
 
     def to_dict(self) -> dict[str, Any]:
         return {

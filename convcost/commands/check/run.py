@@ -17,7 +17,7 @@ from convcost.commands.check.config import Config, Entry, load_config
 from convcost.commands.check.judge import judge
 from convcost.commands.check.result import Check
 from convcost.commands.count import Report, count
-from convcost.commands.limits import Limit
+from convcost.commands.limits import Limit, with_limits
 from convcost.commands.options import Options
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
@@ -31,7 +31,7 @@ def check_model(model: Model, options: Options, limits: list[Limit]) -> Check:
         raise ConvcostError(
             "There is nothing to check. Give a limit such as macs=300M with --limit, or no MODEL to check the config."
         )
-    report = count(model, options.settled_for(model))
+    report = count(model, with_limits(options, limits).settled_for(model))
     return Check([judge(Entry(report.model, model.name, options, limits), report)])
 
 

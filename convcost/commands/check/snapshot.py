@@ -1,5 +1,6 @@
 """What a baseline holds about one model: how it was counted, its totals and its blocks."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -43,7 +44,7 @@ class Snapshot(NamedTuple):
     """One from format 1 lacks some keys of `settings` and `totals`, and all of `stored`."""
 
     rules: int
-    settings: dict[str, str]  # input, dtype, set, until and part
+    settings: dict[str, str]  # input, dtype, set, until, part and train
     stored: dict[str, Any]  # before any dtype: the main types of weights and activations, and the weights' bytes
     totals: dict[str, Any]
     blocks: list[BlockRecord]
@@ -77,6 +78,7 @@ def _settings(report: Report) -> dict[str, str]:
         "set": ", ".join(f"{name}={value}" for name, value in variables),
         "until": report.options.until or "",
         "part": report.graph.part,
+        "train": shlex.join(report.options.recipe.as_typed()) if report.options.recipe else "",
     }
 
 

@@ -8,10 +8,23 @@ from convcost.commands.count import Report
 from convcost.commands.result import SCHEMA, Result
 
 
+class Steps(NamedTuple):
+    runs: list[float]  # milliseconds per training step
+    peak_bytes: int | None  # which only a GPU's allocator tells
+
+    @property
+    def step_ms(self) -> float:
+        return median(self.runs)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"step_ms": self.step_ms, "steps": len(self.runs), "train_memory_bytes": self.peak_bytes}
+
+
 class Timing(NamedTuple):
     report: Report
     runs: list[float]  # milliseconds per batch
     shares: dict[str, float]  # of the time, by module
+    steps: Steps | None = None
 
     @property
     def latency_ms(self) -> float:
@@ -51,6 +64,7 @@ class Timing(NamedTuple):
             "macs": self.report.macs,
             "complete": self.report.complete,
             "macs_per_second": self.macs_per_second,
+            **(self.steps.to_dict() if self.steps else {}),
             "blocks": [{"name": block.name, "macs": block.macs, "latency_ms": time} for block, time in self.blocks()],
         }
 

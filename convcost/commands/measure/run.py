@@ -9,8 +9,10 @@ from typing import NamedTuple
 import torch
 
 from convcost.backends.torch.network import Network
-from convcost.commands.count import Report, count
-from convcost.commands.measure.result import Measurement, Timing
+from convcost.backends.torch.training import refuse_if_too_large
+from convcost.commands.count import Report, count, report_of
+from convcost.commands.measure.result import Measurement, Steps, Timing
+from convcost.commands.measure.steps import time_steps
 from convcost.commands.options import Options
 from convcost.errors import ConvcostError
 from convcost.readers import Model
@@ -50,6 +52,7 @@ def measure_models(
         contenders = [_prepare(model, options, device) for model, options in models]
         runs = _interleave(contenders, seconds * len(contenders), clock, progress)
         timings = [Timing(each.report, times, _shares(each, clock)) for each, times in zip(contenders, runs)]
+        timings = [each._replace(steps=_steps(rival, seconds, clock)) for each, rival in zip(timings, contenders)]
     return Measurement(timings, hardware_name(device), runtime_name(), device.type, threads)
 
 
@@ -58,6 +61,7 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
         report = count(model, options)
         if report.weight_bytes + report.peak_memory_bytes > MOST_BYTES_FOR_REAL:
             raise ConvcostError(f"{model.name} needs over 16 GiB to run, which is the limit. Try count --device.")
+        _refuse_a_step_too_large(report, device)
         copy = ModelCopy.of_our_own(Network(report.as_read).to(device).eval())
         inputs = [Input(port.tensor.shape) for port in report.graph.inputs]
         return _Contender(report, copy, make_arguments(copy, inputs, device))
@@ -66,13 +70,34 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
     traced = model.trace(options.request)
     if traced is None:
         raise ConvcostError(f"measure runs a spec or a torch model, and {model.name} is neither. Try count --device.")
+    report = report_of(model, traced.graph, options)
+    _refuse_a_step_too_large(report, device)
     copy = traced.subject.with_weights()
     with traced.subject.imports():
         copy.evaluate()
         for module in copy.modules:
             module.to(device)
     arguments = make_arguments(copy, traced.inputs, device)
-    return _Contender(Report(traced.graph, options), copy, arguments, traced.subject.imports)
+    return _Contender(report, copy, arguments, traced.subject.imports)
+
+
+def _refuse_a_step_too_large(report: Report, device: torch.device) -> None:
+    """A GPU that runs out of memory says so. A CPU may take the whole machine down."""
+    if report.training and device.type != "cuda":
+        refuse_if_too_large(report.training.peak_bytes, report.model)
+
+
+def _steps(contender: _Contender, seconds: float, clock: Clock) -> Steps | None:
+    report = contender.report
+    if report.training is None:
+        return None
+    with contender.imports():
+        try:
+            return time_steps(contender.copy, contender.arguments, report.training.recipe, report.model, seconds, clock)
+        except ConvcostError:
+            raise
+        except USER_ERRORS as error:
+            raise explain(error, f"Training {report.model} failed") from error
 
 
 def _run(contender: _Contender, clock: Clock) -> float:

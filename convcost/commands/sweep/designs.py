@@ -8,8 +8,9 @@ from typing import Any
 from convcost.analysis.receptive_field import find_spatial_axes
 from convcost.commands.count import Report, count
 from convcost.commands.options import Options
-from convcost.commands.sweep.grid import Grid
+from convcost.commands.sweep.grid import Axis, Grid
 from convcost.errors import ConvcostError
+from convcost.numbers.exact import is_plain
 from convcost.readers import Model
 from convcost.readers.request import Input, make_request, split_model
 from convcost.readers.spec.values import show
@@ -50,7 +51,8 @@ class Designs:
         plain = {name: value for name, value in variables.items() if name not in self.special}
         request = request._replace(variables={**request.variables, **plain})
         if "batch" in self.special:
-            request = request._replace(batch=make_request(None, variables["batch"], None).batch)
+            batch = variables["batch"]
+            request = request._replace(batch=make_request(batch=batch).batch if is_plain(batch) else batch)
         if "input" in self.special:
             request = request._replace(inputs=make_request(show(variables["input"]), None, None).inputs)
         if "size" in self.special:
@@ -69,13 +71,19 @@ class Designs:
     def count_unvaried(self) -> Report:
         return count(self.model, self.options)
 
+    def can_be_a_column(self, axis: Axis) -> bool:
+        if axis.name in self.special:
+            are_batches = axis.name == "batch" and all(type(size) is int and 0 < size < 2**62 for size in axis.values)
+            return self.model.takes_any_number and are_batches
+        return self.model.takes_any_number and axis.is_numeric
+
     @property
     def vary_in_batch(self) -> bool:
         return not self.special.isdisjoint(("batch", "input"))
 
     def command(self, variables: Mapping[str, Any], device: object) -> str:
         """The `count` command that gives this design."""
-        request, until, dtype, *_ = self.options_for(variables)
+        request, until, dtype, *_, recipe = self.options_for(variables)
         words = ["convcost", "count", split_model(self.model.name)[0]]
         for name, value in request.variables.items():
             words += ["--set", f"{name}={show(value) if isinstance(value, int | Fraction | str) else value}"]
@@ -84,4 +92,8 @@ class Designs:
         for flag, setting in (("--batch", request.batch), ("--until", until), ("--dtype", dtype), ("--device", device)):
             if setting is not None:
                 words += [flag, str(setting)]
+        if recipe:
+            words += recipe.as_typed()
+            words += ["--samples", str(recipe.samples)] if recipe.samples else []
+            words += [] if recipe.memory_limit is None else ["--limit", f"train_memory={recipe.memory_limit}"]
         return shlex.join(words)

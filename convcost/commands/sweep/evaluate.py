@@ -15,7 +15,7 @@ from convcost.commands.sweep.grid import Grid
 from convcost.errors import ConvcostError
 from convcost.numbers.columns import Split
 from convcost.numbers.exact import exported
-from convcost.numbers.units import SIZES
+from convcost.numbers.units import SIZES, TIME
 from convcost.passes.until import NoSuchLayer
 from convcost.runtimes.eager.forecast import OutOfRange
 
@@ -51,6 +51,7 @@ class Figures:
                     self._store(f"{key}.{axis}", designs, exported(sizes[axis]) if axis < len(sizes) else 0)
             else:
                 self._store(key, designs, 0 if figure.value is None else exported(figure.value))
+                self._store(f"{key}.missing", designs, figure.value is None)
         self._store("complete", designs, report.complete)
         if report.forecast:
             self._store("per_image", designs, report.forecast.is_per_image)
@@ -71,7 +72,8 @@ class Figures:
     def column(self, key: str, designs: numpy.ndarray) -> list[Any]:
         """As in the JSON of `count`."""
         if BY_KEY[key].unit is not SIZES:
-            return self.arrays[key][designs].tolist()
+            values, missing = self.arrays[key][designs], self.arrays[f"{key}.missing"][designs]
+            return (numpy.ma.array(values, mask=missing) if missing.any() else values).tolist()  # masked ones are None
         axes = zip(*(self.arrays[f"{key}.{axis}"][designs].tolist() for axis in range(MOST_AXES)))
         return [[size for size in sizes if size] or None for sizes in axes]
 
@@ -83,7 +85,11 @@ class Figures:
         valid = numpy.flatnonzero(self.is_valid)
         key = metric.key if metric.in_totals else "receptive_field"
         unknown = valid[self.certainty_column(key, valid) == Certainty.UNKNOWN] if len(valid) else valid
-        if 0 < len(unknown) < len(valid):
+        if len(unknown) == len(valid) and metric.unit is TIME:  # only those that have no time at all
+            unknown = valid[self.arrays[f"{key}.missing"][valid]] if len(valid) else valid
+        elif len(unknown) == len(valid):
+            return
+        if len(unknown):
             self.reject(unknown, UnknownFigure(f"Its {metric.label} is unknown, so it cannot be ranked."))
 
     def reject(self, designs: numpy.ndarray, error: ConvcostError) -> None:
@@ -99,9 +105,7 @@ def evaluate(
     designs: Designs, grid: Grid, limits: Sequence[Limit], progress: Callable[[float, float], None] | None
 ) -> Figures:
     figures = Figures(grid.size)
-    liftable = [
-        designs.model.takes_any_number and axis.is_numeric and axis.name not in designs.special for axis in grid.axes
-    ]
+    liftable = list(map(designs.can_be_a_column, grid.axes))
     # Designs that share the values of these axes are kept together, so that few batches need splitting.
     structural = sum(1 << bit for bit, can_lift in enumerate(liftable) if not can_lift)
     waiting = _ordered(grid, numpy.arange(grid.size), structural)

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy
 
 from convcost.analysis.metrics import BY_LIMIT
+from convcost.commands.limits import missing_device
 from convcost.commands.sweep.evaluate import Figures
 from convcost.commands.sweep.grid import Grid
 from convcost.errors import ConvcostError, suggestion
+from convcost.numbers.units import TIME
+from convcost.runtimes.profiles import Profile
 
 _SPELLINGS = {"receptive_field": "min_receptive_field", "field": "min_receptive_field"}
 _SPELLINGS |= {metric.key: name for name, metric in BY_LIMIT.items()}
@@ -43,20 +46,20 @@ class Aims(NamedTuple):
     minimize: str | None
     pareto: str | Sequence[str] | None
 
-    def objective(self, grid: Grid, has_device: bool) -> Goal | None:
+    def objective(self, grid: Grid, profile: Profile | None) -> Goal | None:
         if self.maximize and self.minimize:
             raise ConvcostError("Give --maximize or --minimize, not both. To weigh two things, use --pareto.")
         name = self.maximize or self.minimize
-        return _parse_goal(name, grid, has_device, bool(self.maximize)) if name else None
+        return _parse_goal(name, grid, profile, bool(self.maximize)) if name else None
 
-    def pareto_goals(self, grid: Grid, has_device: bool) -> list[Goal]:
+    def pareto_goals(self, grid: Grid, profile: Profile | None) -> list[Goal]:
         names = self.pareto.split(",") if isinstance(self.pareto, str) else self.pareto or ()
         if len(names) == 1:
             raise ConvcostError("--pareto takes two or more names, as in --pareto size,macs.")
-        return [_parse_goal(name, grid, has_device) for name in names]
+        return [_parse_goal(name, grid, profile) for name in names]
 
 
-def _parse_goal(text: str, grid: Grid, has_device: bool, wants_more: bool | None = None) -> Goal:
+def _parse_goal(text: str, grid: Grid, profile: Profile | None, wants_more: bool | None = None) -> Goal:
     """Left to itself, more is better for a variable or the field, and less for a cost. `max:` and `min:` overrule."""
     direction, _, name = text.strip().rpartition(":")
     if direction not in ("", "min", "max"):
@@ -73,8 +76,8 @@ def _parse_goal(text: str, grid: Grid, has_device: bool, wants_more: bool | None
         raise ConvcostError(
             f"'{name}' is not varied, and is no metric.{suggestion(name, known, 'Use ' + ', '.join(known) + '.')}"
         )
-    if metric.limit == "latency" and not has_device:
-        raise ConvcostError("Latency needs a device. Give --device.")
+    if metric.unit is TIME and not (profile and (profile.training or not metric.is_of_training)):
+        raise missing_device(metric, "A goal on")
     return Goal(metric.limit, False, metric.is_minimum if wants_more is None else wants_more)
 
 

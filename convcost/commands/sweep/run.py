@@ -8,7 +8,7 @@ import numpy
 
 from convcost.analysis.metrics import BY_LIMIT, METRICS
 from convcost.commands.count import Report
-from convcost.commands.limits import Limit
+from convcost.commands.limits import Limit, with_limits
 from convcost.commands.options import Options
 from convcost.commands.result import SCHEMA, Result
 from convcost.commands.sweep.designs import Designs
@@ -16,6 +16,7 @@ from convcost.commands.sweep.evaluate import evaluate
 from convcost.commands.sweep.goals import Aims, Goal, unbeaten
 from convcost.commands.sweep.grid import Grid
 from convcost.numbers.exact import exported
+from convcost.passes.recipe import Recipe
 from convcost.readers import Model
 
 MOST_SPEC_DESIGNS = 1_000_000
@@ -40,14 +41,17 @@ class Sweep(Result):
         self.model = model.name
         self.limits = limits
         self.grid = Grid(vary, MOST_SPEC_DESIGNS if model.takes_any_number else MOST_TRACED_DESIGNS)
-        self.objective = aims.objective(self.grid, device is not None)
-        self.pareto = aims.pareto_goals(self.grid, device is not None)
+        self.objective = aims.objective(self.grid, options.profile)
+        self.pareto = aims.pareto_goals(self.grid, options.profile)
+        ranked = [BY_LIMIT[goal.name] for goal in (self.objective, *self.pareto) if goal and not goal.is_variable]
+        if any(metric.is_of_training for metric in ranked):
+            options = options._replace(recipe=options.recipe or Recipe())
+        options = with_limits(options, limits)
         self._device = device
         self._designs = Designs(model, options, self.grid)
         self.figures = evaluate(self._designs, self.grid, limits, progress)
-        for goal in (self.objective, *self.pareto):
-            if goal and not goal.is_variable:
-                self.figures.reject_unknown(BY_LIMIT[goal.name])
+        for metric in ranked:
+            self.figures.reject_unknown(metric)
         self.valid = numpy.flatnonzero(self.figures.is_valid)
         self.fitting = self.valid
         for limit in limits if len(self.valid) else ():
@@ -117,7 +121,7 @@ class Sweep(Result):
 
     def total_columns(self, designs: numpy.ndarray) -> dict[str, list[Any]]:
         if not self.figures.certainties:
-            return {metric.key: [] for metric in METRICS if metric.in_totals}
+            return {metric.key: [] for metric in METRICS if metric.in_totals and not metric.is_of_training}
         return {key: self.figures.column(key, designs) for key in self.figures.certainties[0]}
 
     def records(self, designs: numpy.ndarray) -> Iterator[dict[str, Any]]:

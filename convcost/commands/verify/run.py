@@ -7,13 +7,15 @@ from collections.abc import Callable, Sequence
 import torch
 
 from convcost.backends.torch.network import Network
-from convcost.commands.count import Report, count
+from convcost.backends.torch.training import refuse_if_too_large
+from convcost.commands.count import Report, count, report_of
 from convcost.commands.options import Options
 from convcost.commands.verify.fvcore_witness import count_with_fvcore
 from convcost.commands.verify.probe import CannotProbe, probe_field
 from convcost.commands.verify.reconcile import against_fvcore, against_torch
 from convcost.commands.verify.result import Mismatch, ModelVerification, Observation, Tally, Verification
 from convcost.commands.verify.torch_witness import count_with_torch
+from convcost.commands.verify.training import with_training
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
 from convcost.readers import Model
@@ -61,15 +63,16 @@ def _with_zero_weights(report: Report) -> ModelCopy:
     held = sum(tensor.bytes for node in report.graph.nodes for tensor in node.outputs)
     if report.params * 4 + held > _MOST_BYTES_FOR_REAL:
         raise MemoryError(f"running it for real would take over {formatting.byte_size(_MOST_BYTES_FOR_REAL)}")
+    copy = _without_weights(report)
+    for tensor in copy.module.to_empty(device="cpu").state_dict().values():
+        tensor.zero_()
+    return copy
+
+
+def _without_weights(report: Report) -> ModelCopy:
+    """An unevenly padded layer is two modules inside ours. Only the outer one is followed."""
     with torch.device("meta"):
         network = Network(report.as_read)
-    for tensor in network.to_empty(device="cpu").state_dict().values():
-        tensor.zero_()
-    return _with_whole_layers(network, report)
-
-
-def _with_whole_layers(network: Network, report: Report) -> ModelCopy:
-    """An unevenly padded layer is two modules inside ours. Only the outer one is followed."""
     modules = dict(network.named_modules())
     return ModelCopy(network, network, [modules[layer.name] for layer in report.layers], set())
 
@@ -77,15 +80,14 @@ def _with_whole_layers(network: Network, report: Report) -> ModelCopy:
 def _verify_spec(model: Model, options: Options) -> ModelVerification:
     report = count(model, options)
     graph = report.as_read
-    with torch.device("meta"):
-        network = Network(graph)
+    copy = _without_weights(report)
+    network = copy.module
     inputs = [Input(port.tensor.shape) for port in graph.inputs]
     shapes: dict[torch.nn.Module, tuple[int, ...]] = {}
     for module in network.modules():
         module.register_forward_hook(
             lambda module, _, result: shapes.update({module: tuple(getattr(result, "shape", ()))})
         )
-    copy = _with_whole_layers(network, report)
     try:
         by_torch = count_with_torch(copy, make_arguments(copy, inputs, META))
     except (RuntimeError, ValueError) as error:
@@ -110,7 +112,8 @@ def _verify_spec(model: Model, options: Options) -> ModelVerification:
     findings += _check_fields(report, mismatches)
     if graph.reference and not options.request.inputs:
         findings.append(_check_reference(report, mismatches))
-    return ModelVerification(report, [fvcore, torchs], findings, mismatches)
+    verdict = ModelVerification(report, [fvcore, torchs], findings, mismatches)
+    return with_training(verdict, lambda: _without_weights(report), inputs)
 
 
 def _first_bad_layer(report: Report) -> list[Mismatch]:
@@ -177,7 +180,9 @@ def _verify_module(model: Model, options: Options) -> ModelVerification:
     traced = model.trace(options.request)
     if traced is None:
         raise ConvcostError(f"verify runs a spec or a torch model, and {model.name} is neither.")
-    report = Report(traced.graph, options)
+    report = report_of(model, traced.graph, options)
+    if report.training:
+        refuse_if_too_large(report.training.peak_bytes, model.name)
     with traced.subject.imports():
         with repeatable():
             copy = traced.subject.with_weights()
@@ -210,7 +215,9 @@ def _verify_module(model: Model, options: Options) -> ModelVerification:
         findings.append(
             Observation("uncounted", f"{formatting.listed(report.uncounted)}: the MACs are a lower bound", False)
         )
-    return ModelVerification(report, [fvcore, torchs], findings, mismatches, unconfirmed)
+    verdict = ModelVerification(report, [fvcore, torchs], findings, mismatches, unconfirmed)
+    with traced.subject.imports():
+        return with_training(verdict, traced.subject.with_weights, traced.inputs)
 
 
 def _has_packed_weights(copy: ModelCopy) -> bool:

@@ -5,6 +5,7 @@ from convcost.graph.ops.elementwise import (
     Activation,
     Cast,
     Copy,
+    Dropout,
     Expand,
     Identity,
     Pointwise,
@@ -14,12 +15,12 @@ from convcost.graph.ops.elementwise import (
 )
 from convcost.graph.ops.joining import Concat, Stack
 from convcost.graph.ops.layout import Embedding, Pad, Permute, Rearrange, Reshape, Roll, Select, Slice
-from convcost.graph.ops.opaque import Absorbed, Declared, Opaque, Uncounted, Unused
+from convcost.graph.ops.opaque import Absorbed, Declared, Kernel, Opaque, Uncounted, Unused
 from convcost.graph.ops.products import Contraction, Distances, GroupedMatMul, MatMul
 from convcost.graph.ops.sequences import Attention, Recurrent
 from convcost.graph.ops.shuffles import PixelShuffle, PixelUnshuffle, Shuffle
 from convcost.graph.ops.spatial import Conv, Pool, Resize, Unfold, Windowed
-from convcost.graph.ops.statistics import LocalResponseNorm, Norm, Reduce
+from convcost.graph.ops.statistics import LocalResponseNorm, Loss, Norm, Reduce
 
 __all__ = [
     "ACTIVATIONS",
@@ -33,11 +34,14 @@ __all__ = [
     "Copy",
     "Declared",
     "Distances",
+    "Dropout",
     "Embedding",
     "Expand",
     "GroupedMatMul",
     "Identity",
+    "Kernel",
     "LocalResponseNorm",
+    "Loss",
     "MatMul",
     "Norm",
     "Opaque",

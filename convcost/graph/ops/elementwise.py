@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from convcost.errors import ConvcostError
+from convcost.graph.backward import KEEPS_NOTHING, PASSES_ON, Autograd, Backward, of_a_product
 from convcost.graph.fields.field import Field
 from convcost.graph.fields.merge import merged
 from convcost.graph.node import FieldOf, Node, Op
+from convcost.graph.ops.derivatives import backward_of
 from convcost.graph.tensor import Tensor
 from convcost.numbers import formatting
 from convcost.numbers.exact import Shape, holds, surely
@@ -91,6 +93,9 @@ class Pointwise(Op):
         ]
         return merged(stretched, shape)
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return backward_of(node, autograd)
+
 
 class Activation(Pointwise):
     roles = ("data", "weight")  # PReLU's slopes
@@ -108,19 +113,48 @@ class Scale(Pointwise):
     def shape(self, *operands: Tensor) -> Shape:
         return operands[0].shape
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if self.kind == "scale":
+            return of_a_product(node.data, node.inputs[1], 0, autograd)
+        if self.kind.startswith(("fake_quantize", "fused_moving")):  # a mask of the values that were in range
+            return Backward([node.data.like(dtype="bool")])
+        return super().backward(node, autograd)
+
 
 class Identity(Pointwise):
-    """Also dropout, which at inference hands back its data."""
-
     is_view = True
 
     def changes_nothing(self, node: Node) -> bool:
         return True
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
+
+
+class Dropout(Identity):
+    """At inference it hands back its data."""
+
+    @property
+    def drops_any(self) -> bool:
+        return not surely((self.settings or {}).get("p", 0.5) == 0)
+
+    @property
+    def is_in_place(self) -> bool:
+        return bool((self.settings or {}).get("inplace"))
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if not self.drops_any:
+            return PASSES_ON
+        is_fused = autograd.on_gpu and not self.is_in_place
+        return Backward([node.data.like(dtype="bool" if is_fused else None)])
+
 
 class Copy(Op):
     may_overwrite = True
     is_minor = True
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
 
 
 @dataclass(eq=False, repr=False)
@@ -129,6 +163,9 @@ class Cast(Pointwise):
 
     def dtype(self, data: Tensor) -> str:
         return self.to
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return KEEPS_NOTHING
 
 
 @dataclass(eq=False, repr=False)
@@ -143,6 +180,9 @@ class Expand(Pointwise):
 
     def changes_nothing(self, node: Node) -> bool:
         return node.data.shape == node.output.shape
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
 
 
 class Write(Expand):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from convcost.graph.backward import PASSES_ON, Autograd, Backward
 from convcost.graph.fields import channels
 from convcost.graph.fields.field import Field, widest_cause
 from convcost.graph.fields.merge import merged
@@ -31,6 +32,9 @@ class Concat(Op):
     def changes_nothing(self, node: Node) -> bool:
         return len(node.inputs) == 1
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
+
     def field(self, node: Node, field_of: FieldOf) -> Field:
         shape, fields = node.output.shape, list(map(field_of, node.inputs))
         lengths = [tensor.shape[self.axis] for tensor in node.inputs]
@@ -58,6 +62,9 @@ class Stack(Op):
 
     def shape(self, *parts: Tensor) -> Shape:
         return (*parts[0].shape[: self.axis], len(parts), *parts[0].shape[self.axis :])
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         fields = [field_of(tensor) for tensor in node.inputs]

@@ -7,6 +7,7 @@ from math import prod
 from typing import ClassVar
 
 from convcost.errors import ConvcostError
+from convcost.graph.backward import KEEPS_NOTHING, PASSES_ON, Autograd, Backward
 from convcost.graph.fields import channels
 from convcost.graph.fields.field import Field
 from convcost.graph.fields.merge import merged
@@ -40,6 +41,9 @@ class Reshape(Op):
         field = field_of(node.data)
         return field if self.changes_nothing(node) else field.reshaped(node.data.shape, self.sizes)
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
+
 
 @dataclass(eq=False, repr=False)
 class Permute(Op):
@@ -56,6 +60,9 @@ class Permute(Op):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return field_of(node.data).moved(self.order.index)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return PASSES_ON
 
 
 @dataclass(eq=False, repr=False)
@@ -76,6 +83,9 @@ class Slice(Op):
 
     def changes_nothing(self, node: Node) -> bool:
         return self.is_view and same_shape(node.data.shape, node.output.shape)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return KEEPS_NOTHING
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field, old, new = field_of(node.data), node.data.shape, node.output.shape
@@ -121,6 +131,9 @@ class Select(Op):
             field = channels.of_some(field)
         return field.picked(self.axis)
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return KEEPS_NOTHING
+
 
 @dataclass(eq=False, repr=False)
 class Pad(Op):
@@ -146,6 +159,9 @@ class Pad(Op):
 
     def may_change_nothing(self, node: Node) -> bool:
         return all(holds(size == 0) for sides in self.padding for size in sides)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return Backward([node.data]) if self.mode in ("reflect", "replicate") else KEEPS_NOTHING
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field, old, new = field_of(node.data), node.data.shape, node.output.shape
@@ -179,6 +195,9 @@ class Rearrange(Op):
         moved = channels.of_some(data).moved(lambda axis: axis + growth if axis > last else axis)
         return merged([moved, *indices], node.output.shape)
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return Backward(node.inputs if self.kind in ("gather", "glu") else node.inputs[1:])
+
 
 class Embedding(Op):
     """Each index becomes a row of the table."""
@@ -193,6 +212,9 @@ class Embedding(Op):
         if not all(weight.is_constant for weight in node.inputs[1:]):
             raise Unfollowable
         return field_of(node.data)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return Backward([node.data])
 
 
 def same_shape(first: Shape, second: Shape) -> bool:

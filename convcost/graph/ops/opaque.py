@@ -4,10 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from convcost.graph.backward import UNKNOWN, Autograd, Backward, indices_among
 from convcost.graph.fields.field import Field
 from convcost.graph.fields.merge import merged
 from convcost.graph.node import FieldOf, Node, Op, Products
 from convcost.graph.tensor import Tensor
+
+# For their backward pass.
+_KEEP_INDICES = """assign as_strided unfold diagonal diag_embed col2im upsample roll rot90 index index_put
+    index_put_impl unsafe_index_put index_add index_copy index_fill scatter scatter_add slice_scatter select_scatter
+    repeat_interleave max_unpool2d max_unpool3d affine_grid_generator pack_padded_sequence""".split()
+_KEEP_OPERANDS = "grid_sampler_2d grid_sampler_3d masked_select mse_loss binary_cross_entropy_with_logits".split()
 
 
 class Opaque(Op):
@@ -19,11 +26,21 @@ class Opaque(Op):
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return merged([field_of(tensor).given_up() for tensor in node.inputs], ())
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if self.kind in _KEEP_INDICES:
+            return Backward(indices_among(node.inputs))
+        if self.kind == "weight_norm_interface":
+            return Backward([*node.inputs, *node.outputs[1:]])
+        return Backward(node.inputs) if self.kind in _KEEP_OPERANDS else UNKNOWN
+
 
 class Uncounted(Opaque):
     """It may hold products, and there is no rule for it. A report that has one is a lower bound."""
 
     is_counted = False
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return UNKNOWN
 
 
 @dataclass(eq=False, repr=False)
@@ -36,6 +53,10 @@ class Declared(Opaque):
 
     def products(self, node: Node) -> Sequence[Products]:
         return (Products((1,), (self.macs,), "call"),)
+
+
+class Kernel(Op):
+    """A moment of a training step. It reads some memory and makes more, and overwrites none."""
 
 
 class Unused(Op):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from convcost.errors import ConvcostError
+from convcost.graph.backward import Autograd, Backward, of_a_product
 from convcost.graph.fields.attention import attended
 from convcost.graph.fields.field import Field, widest_cause
 from convcost.graph.fields.merge import merged
@@ -114,6 +115,9 @@ class MatMul(Op):
         data, weight, *_ = node.inputs
         return "dense layer" if data.parameters or weight.parameters else "matrix product"
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return of_a_product(node.data, node.inputs[1], node.macs, autograd)
+
     def field(self, node: Node, field_of: FieldOf) -> Field:
         shape = node.output.shape
         data, weight, *biases = node.inputs
@@ -150,6 +154,9 @@ class MatMul(Op):
 class Distances(MatMul):
     """Euclidean ones, between the rows of two matrices: their product, and two norms."""
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return super().backward(node, autograd)._replace(keeps=[*node.inputs, node.output], is_known=False)
+
 
 @dataclass(eq=False, repr=False)
 class Contraction(Op):
@@ -170,6 +177,9 @@ class Contraction(Op):
 
     def family(self, node: Node) -> str:
         return "dense layer" if any(tensor.parameters for tensor in node.inputs) else "matrix product"
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return of_a_product(node.data, node.inputs[1], node.macs, autograd)
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         known = dict(zip(self.steps[0].inputs, map(field_of, node.inputs)))
@@ -197,3 +207,7 @@ class GroupedMatMul(Op):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         raise Unfollowable
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        backward = of_a_product(node.data, node.inputs[1], node.macs, autograd)
+        return backward._replace(keeps=[*backward.keeps, *node.inputs[2:]])

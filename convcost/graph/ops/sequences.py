@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any, ClassVar
 
+from convcost.graph.backward import Autograd, Backward
 from convcost.graph.fields.attention import attended
 from convcost.graph.fields.field import Field
 from convcost.graph.fields.merge import merged
@@ -22,6 +23,7 @@ class Attention(Op):
     past: Number = 0  # cached keys
     is_causal: bool = False
     scale: float | None = None
+    dropout: float = 0.0  # of the scores, in training
 
     roles: ClassVar = ("query", "key", "value", "mask", "cache")
     multiplies: ClassVar[bool] = True
@@ -53,6 +55,26 @@ class Attention(Op):
 
     def family(self, node: Node) -> str:
         return "attention layer"
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        query, key, value, *_ = node.inputs
+        mask = node.operand("mask")
+        of_scores, of_result = (products.total for products in self.products(node))
+        for_query, for_key, for_value, for_mask = (
+            each in autograd.needs_gradient for each in (query, key, value, mask)
+        )
+        for_scores = for_query or for_key or for_mask
+        macs = (for_query + for_key) * of_scores + (for_scores + for_value) * of_result
+        scores = query.like(self.scratch(node))
+        has_one_width = len(query.shape) == 4 and query.shape[-1] == value.shape[-1]
+        is_fused = has_one_width and not (self.dropout or for_mask) and query.shape[0] == key.shape[0]
+        if is_fused or self.heads or (autograd.on_gpu and len(query.shape) == 4):
+            # One kernel, which keeps a number for each row of scores, and works the scores out again.
+            masks = [mask.like(dtype=query.dtype) if mask.dtype == "bool" else mask] if mask else []
+            return Backward([query, key, value, *masks, node.output, query.like(scores.shape[:-1], "float32")], macs)
+        copies = [each.like() for each, is_kept in ((query, for_key), (key, for_query), (value, for_scores)) if is_kept]
+        dropped = [scores.like() for is_kept in (for_scores, for_scores and for_value) if is_kept and self.dropout]
+        return Backward([*copies, scores, *dropped], macs, [scores, scores])
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         query, key, value, *rest = node.inputs
@@ -95,6 +117,20 @@ class Recurrent(Op):
 
     def family(self, node: Node) -> str:
         return "recurrent layer"
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        """A lower bound: oneDNN and cuDNN each keep a workspace of their own, and the gates are the least of it."""
+        steps = prod(node.data.shape[:-1])
+        weights = sum(map(prod, self.matrices))
+        is_trained = all(each in autograd.needs_gradient for each in node.inputs if each.parameters)
+        # Those that may read the data need pass nothing back, and nor need any in the first step.
+        inner = weights if node.data in autograd.needs_gradient else weights - self._like_the_first()
+        later_steps = steps - (prod(node.outputs[-1].shape[1:-1]) if node.outputs[1:] else steps)
+        gates = node.data.like((steps, sum(outputs for outputs, _ in self.matrices) // 2))
+        return Backward([*node.inputs, gates], is_trained * steps * weights + later_steps * inner, is_known=False)
+
+    def _like_the_first(self) -> Number:
+        return self.matrices.count(self.matrices[0]) * prod(self.matrices[0])
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return merged([field_of(tensor).everywhere("recurrence") for tensor in node.inputs], ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from operator import index
 from typing import ClassVar
 
+from convcost.graph.backward import KEEPS_NOTHING, Autograd, Backward
 from convcost.graph.fields import channels
 from convcost.graph.fields.field import UNTOLD, Field
 from convcost.graph.fields.span import Unfollowable
@@ -38,6 +39,9 @@ class Shuffle(Op):
 
     def may_change_nothing(self, node: Node) -> bool:
         return holds(self.factor == 1) or (type(self) is Shuffle and holds(self.factor == node.data.shape[1]))
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return KEEPS_NOTHING
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data)

@@ -8,6 +8,13 @@ from operator import index
 from typing import ClassVar
 
 from convcost.errors import ConvcostError
+from convcost.graph.backward import (
+    KEEPS_NOTHING,
+    Autograd,
+    Backward,
+    indices_of,
+    of_a_product,
+)
 from convcost.graph.fields import channels
 from convcost.graph.fields.field import UNTOLD, Field
 from convcost.graph.fields.merge import merged
@@ -90,6 +97,13 @@ class Windowed(Op):
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return self._slid(node, field_of(node.data))
 
+    def _padded_by(self, node: Node, extra: Sequence[Number]) -> Tensor:
+        """torch's kernels pad both sides alike. For any other padding they are given a padded copy."""
+        if all(surely(before == after) for before, after in self.padding):
+            return node.data
+        by_axis = dict(zip(self.spatial_axes(node), extra))
+        return node.data.like(tuple([size + by_axis.get(axis, 0) for axis, size in enumerate(node.data.shape)]))
+
 
 @dataclass(eq=False, repr=False)
 class Conv(Windowed):
@@ -162,6 +176,16 @@ class Conv(Windowed):
         computed = [field_of(each).everywhere("computed weights") for each in node.inputs[1:] if not each.is_constant]
         return merged([result, *computed], node.output.shape) if computed else result
 
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        weight = node.inputs[1]
+        macs = of_a_product(node.data, weight, node.macs, autograd).macs
+        if node.operand("offsets"):
+            return Backward(node.inputs, macs, is_known=False)
+        data = (
+            node.data if self.transposed else self._padded_by(node, [after - before for before, after in self.padding])
+        )
+        return Backward([data, weight], macs)  # both, even where the weight is frozen
+
 
 @dataclass(eq=False, repr=False)
 class Pool(Windowed):
@@ -173,6 +197,10 @@ class Pool(Windowed):
 
     def changes_nothing(self, node: Node) -> bool:
         return all(surely(size == 1) for size in (*self.kernel, *self.stride)) and self.divisor in (None, 1)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        data = self._padded_by(node, list(map(sum, self.padding)))
+        return Backward([data, indices_of(node.outputs)] if self.kind == "maxpool" else [data])
 
     def output_sizes(self, sizes: Shape) -> Shape:
         if not self.ceil_mode:
@@ -196,6 +224,9 @@ class Unfold(Windowed):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return super().field(node, field_of)._replace(channels=UNTOLD)
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        return KEEPS_NOTHING
 
 
 @dataclass(eq=False, repr=False)
@@ -221,6 +252,12 @@ class Resize(Op):
 
     def spatial_axes(self, node: Node) -> Sequence[int]:
         return self.axes
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if self.kind == "adaptive_maxpool":
+            return Backward([node.data, indices_of(node.outputs)])
+        is_pool = self.mode == "area" and not all(surely(size == 1) for size in self.sizes)  # torch makes that a mean
+        return Backward([node.data]) if is_pool else KEEPS_NOTHING
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         old, new = node.data.shape, node.output.shape

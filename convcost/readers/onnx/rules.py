@@ -34,7 +34,7 @@ def _output(call: OnnxNode, number: int = 0) -> Shape:
 def _unary(call: OnnxNode) -> NodeTranslation:
     kind = kind_of(call.op_type)
     if kind in ("identity", "dropout"):
-        return NodeTranslation(ops.Identity(kind), call.data())
+        return NodeTranslation((ops.Dropout if kind == "dropout" else ops.Identity)(kind), call.data())
     settings = {_SETTINGS.get((kind, name), name): value for name, value in call.attributes.items()}
     if kind == "hardsigmoid":
         settings = {"alpha": 0.2, "beta": 0.5} | settings

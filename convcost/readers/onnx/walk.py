@@ -54,7 +54,12 @@ class Walker:
         self.builder.name_nodes(name_onnx_nodes(self.nodes))
         outputs = [Port(info.name, value.tensor()) for info, value in zip(graph.output, results)]
         return self.builder.finish(
-            self.name, inputs, outputs, warnings=self._warnings(), has_unknown_sizes=bool(self.unsized)
+            self.name,
+            inputs,
+            outputs,
+            warnings=self._warnings(),
+            has_unknown_sizes=bool(self.unsized),
+            was_exported=True,
         )
 
     def _warnings(self) -> tuple[str, ...]:

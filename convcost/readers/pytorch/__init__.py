@@ -35,6 +35,8 @@ _SAVED = (
 
 
 class TorchModel(Model):
+    has_modes = True
+
     def __init__(self, name: str, target: Any, folder: Path = Path()) -> None:
         """`target` is a module, one of its methods, the path of a saved program, or a MODEL string."""
         super().__init__(name)

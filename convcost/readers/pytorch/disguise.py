@@ -7,6 +7,7 @@ import torch
 
 from convcost.readers.pytorch.devices import OnAnyMachine, is_flex_attention
 from convcost.readers.pytorch.execution import Depth, Executor
+from convcost.readers.pytorch.gradients import GradientWatch
 
 _Tensor: Any = torch.Tensor
 _DEVICE_QUESTIONS: dict[Any, Callable[[torch.device], Any]] = {
@@ -22,19 +23,30 @@ _READERS = {_Tensor.tolist, _Tensor.numpy, _Tensor.__array__}
 _DIFFERENTIATORS = {torch.autograd.grad, torch.autograd.backward, _Tensor.backward}
 # By the position of an argument that lends only its type and device.
 _TEMPLATES = {_Tensor.new_tensor: 0, _Tensor.new: 0, _Tensor.type_as: 1, _Tensor.to: 1}
+_ABOUT_GRADIENTS = {
+    _Tensor.requires_grad.__get__,
+    _Tensor.requires_grad.__set__,
+    _Tensor.requires_grad_,
+    _Tensor.data.__get__,
+}
 _SPECIAL = {*_DEVICE_QUESTIONS, *_READERS, *_DIFFERENTIATORS, *_TEMPLATES, _Tensor.type, _Tensor.cuda}
 
 
 class Disguise(OnAnyMachine):
     """While any such mode is on, torch's transformer layers also leave their fused path, which hides its products."""
 
-    def __init__(self, executor: Executor, on_read: Callable[[torch.Tensor], torch.Tensor]) -> None:
+    def __init__(
+        self, executor: Executor, on_read: Callable[[torch.Tensor], torch.Tensor], watch: GradientWatch | None
+    ) -> None:
         super().__init__(executor.home)
         self._executor = executor
         self._on_read = on_read
+        self._watch = watch
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         try:
+            if self._watch and func in _ABOUT_GRADIENTS:
+                return _as_if_with_autograd(self._watch, func, args, kwargs or {})
             if func in _SPECIAL or (kwargs and "device" in kwargs) or is_flex_attention(func):
                 return self._special(func, types, args, kwargs or {})
             return func(*args, **kwargs) if kwargs else func(*args)
@@ -57,3 +69,15 @@ class Disguise(OnAnyMachine):
             if isinstance(args[place], torch.Tensor) and args[place].is_meta:
                 args = (*args[:place], args[place].new_empty(0, device=self.home), *args[place + 1 :])
         return super().__torch_function__(func, types, args, kwargs)
+
+
+def _as_if_with_autograd(watch: GradientWatch, func: Any, args: Any, kwargs: Any) -> Any:
+    tensor, *rest = args
+    if torch.nn.parameter.is_lazy(tensor):
+        return func(*args, **kwargs)
+    if func == _Tensor.requires_grad.__get__:
+        return watch.requires_grad(tensor)
+    if func == _Tensor.data.__get__:
+        return tensor.detach()
+    watch.set_requires_grad(tensor, next(iter([*rest, *kwargs.values()]), True))
+    return func(*args, **kwargs)

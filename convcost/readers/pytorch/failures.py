@@ -65,6 +65,8 @@ def _factory_advice(name: str, arguments: Sequence[str]) -> str:
 def explain_run(error: BaseException, name: str, layer: str, inputs: Sequence[Input]) -> ConvcostError:
     shapes = formatting.listed(formatting.shape(item.shape) for item in inputs if item.is_shape)
     advice = ""
-    if isinstance(error, AssertionError) or _ABOUT_INPUTS.search(str(error)):
+    if "more than 1 value per channel" in str(error):
+        advice = "A batch norm cannot train on one value. Give --batch 2 or more."
+    elif isinstance(error, AssertionError) or _ABOUT_INPUTS.search(str(error)):
         advice = "If it takes other inputs, give each with --input, as in --input 1x3x32x32 or --input 1x128:int64."
     return explain(error, f"{name} failed{f' in {layer}' if layer else ''} on the input {shapes}", advice)

@@ -28,3 +28,17 @@ def is_composite(func: Any) -> bool:
 def wrap_calls(module: nn.Module, wrapper: Callable[..., Any]) -> None:
     """`wrapper` gets the module, the function that runs it with its hooks, and the arguments."""
     vars(module)[CALL_WRAPPER] = partial(wrapper, module, module._call_impl)
+
+
+def is_in_autograd_function() -> bool:
+    """Its forward pass runs with both kinds of gradient switched off. `no_grad` switches off only one."""
+    return not torch._C._is_fwd_grad_enabled()
+
+
+def next_autograd_number() -> int:
+    """autograd numbers its nodes as the forward pass makes them."""
+    return torch._C._autograd._get_sequence_nr()
+
+
+def running_autograd_number() -> int:
+    return torch._C._current_autograd_node()._sequence_nr()

@@ -4,6 +4,7 @@ With autograd's dispatch switched off, torch hands over `linear`, `lstm` and `sc
 before it lowers them for a device. Composite operators that have no rule are lowered here, and their parts recorded.
 """
 
+import sys
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -18,26 +19,29 @@ from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.operators import as_constructed, is_jagged, operator_of, tensors_in
 from convcost.readers.pytorch.rules import OperatorCall, Translation, find_rule, reads_values
+from convcost.readers.pytorch.rules.training import as_fused_attention_gives_it, find_training_rule
 from convcost.readers.pytorch.scopes import Scopes
 from convcost.readers.pytorch.subject import ModelCopy
 from convcost.readers.pytorch.values import Values, dtype_name, stored_entries
 from convcost.readers.pytorch.writer import NodeWriter
 
 _OUTSIDE_TORCH = "The data leaves torch on its way to the output, so the field is unknown and memory a lower bound."
+_FIXED_MODE = "An exported program keeps the mode that it was exported in, so its dropout and norms may be off."
 _NO_PARAMETERS = "It has no parameters: its weights are buffers or constants, as in a frozen model."
 
 
 class Recorder(internals.TorchDispatchMode):
     supports_higher_order_operators = True
 
-    def __init__(self, copy: ModelCopy, depth: Depth, keeps_constants: bool = False) -> None:
+    def __init__(self, copy: ModelCopy, depth: Depth, keeps_constants: bool = False, in_training: bool = False) -> None:
         super().__init__()
         self._copy = copy
         self._values = Values(copy.modules, copy.cloned)
         self._data_dependent = False
+        self._has_fixed_mode = False
         self.scopes = Scopes(copy.module, copy.modules)
         self.executor = Executor(depth, copy.home, self._values.is_callers)
-        self.writer = NodeWriter(self._values, self.scopes, keeps_constants)
+        self.writer = NodeWriter(self._values, self.scopes, keeps_constants, in_training)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -61,6 +65,8 @@ class Recorder(internals.TorchDispatchMode):
         idle = self._values.idle_parameters(self._copy.module, used)
         if not (used or idle) and any(node.op.window and node.inputs[-1].is_constant for node in nodes):
             warnings.append(_NO_PARAMETERS)
+        if self._has_fixed_mode:
+            warnings.append(_FIXED_MODE)
         self.writer.name_nodes()
         return self.writer.builder.finish(
             name,
@@ -80,15 +86,20 @@ class Recorder(internals.TorchDispatchMode):
 
     def _run(self, arguments: Arguments) -> list[Port]:
         has_gradients = self.executor.depth is Depth.GRADIENTS
+        watch = self.writer.watch
         with ExitStack() as stack:
             # Not inference mode: a tensor that the model caches must still serve the caller's next training step.
             stack.enter_context(torch.inference_mode(False))
-            stack.enter_context(torch.set_grad_enabled(has_gradients))
+            stack.enter_context(torch.set_grad_enabled(has_gradients or watch is not None))
             if not has_gradients:
                 stack.enter_context(internals.below_autograd())
             stack.enter_context(self.scopes.following())
-            with Disguise(self.executor, self._read), self:
-                self._copy.evaluate()
+            with Disguise(self.executor, self._read, watch), self:
+                if watch:
+                    watch.outermost = sys._getframe()
+                    self._has_fixed_mode = not self._copy.train()
+                else:
+                    self._copy.evaluate()
                 self.writer.start_again()  # folding an adapter into its weight is done once, not for each input
                 result = arguments.call(self._copy.entry)
         self.executor.require(self.executor.needed)  # a bare `except` may have caught the first request
@@ -134,16 +145,21 @@ class Recorder(internals.TorchDispatchMode):
         if operator.name == "detach" and torch.nn.parameter.is_lazy(args[0]):
             return func(*args)
         arguments = operator.bind(args, kwargs)
-        rule = find_rule(operator, arguments)
+        watch = self.writer.watch
+        rule = (find_training_rule if watch else find_rule)(operator, arguments)
         if rule is None:
             with self:
                 return func.decompose(*args, **kwargs)
         if operator.name == "lift_fresh":
             self._values.of(tensors[0], is_fresh=True)
+        if watch:
+            watch.look_at_caller()
         before = list(map(self.writer.current, tensors))
         written = operator.written(arguments)
         changed = written + operator.updated_in_passing(arguments)
         result = as_constructed(operator, self.executor.run(operator, args, kwargs, tensors, before, changed))
+        if watch and operator.name == "scaled_dot_product_attention":
+            result = as_fused_attention_gives_it(result, tensors[0])
         if reads_values(operator, tensors) and not all(value.tensor.is_constant for value in before):
             self._data_dependent = True
         outputs = [result] if type(result) is torch.Tensor else tensors_in([result]) or written

@@ -41,6 +41,13 @@ class ModelCopy(NamedTuple):
         with suppress(NotImplementedError):  # an exported program has its mode fixed
             self.module.eval()
 
+    def train(self) -> bool:
+        """False if its mode is fixed."""
+        with suppress(NotImplementedError):
+            self.module.train()
+            return not isinstance(self.module, torch.export.UnflattenedModule)
+        return False
+
 
 @dataclass
 class Subject:

@@ -47,17 +47,19 @@ def trace(target: Any, name: str, request: Request, folder: Path = Path(), keeps
             candidates, guess = candidate_inputs(module, subject, request)
             for inputs in candidates[:-1]:
                 try:
-                    return _trace(subject, module, inputs, name, keeps_constants)
+                    return _trace(subject, module, inputs, name, keeps_constants, request.in_training)
                 except ConvcostError:
                     continue
-            traced = _trace(subject, module, candidates[-1], name, keeps_constants)
+            traced = _trace(subject, module, candidates[-1], name, keeps_constants, request.in_training)
     if guess:
         graph = traced.graph._replace(warnings=(guess, *traced.graph.warnings), input_is_guessed=True)
         return traced._replace(graph=graph)
     return traced
 
 
-def _trace(subject: Subject, module: nn.Module, inputs: Sequence[Input], name: str, keeps_constants: bool) -> Traced:
+def _trace(
+    subject: Subject, module: nn.Module, inputs: Sequence[Input], name: str, keeps_constants: bool, in_training: bool
+) -> Traced:
     """Each attempt has a fresh copy."""
     depth = Depth.VALUES if keeps_constants else Depth.SHAPES
     while True:
@@ -65,7 +67,7 @@ def _trace(subject: Subject, module: nn.Module, inputs: Sequence[Input], name: s
         with repeatable():
             copy = subject.copy_of(subject.for_real(module) if has_values else module, True, has_values)
             arguments = make_arguments(copy, inputs, copy.home, has_values)
-            recorder = Recorder(copy, depth, keeps_constants)
+            recorder = Recorder(copy, depth, keeps_constants, in_training)
             try:
                 if any(isinstance(each, torch.jit.ScriptModule) for each in copy.modules):
                     recorder.executor.require(Depth.VALUES)  # it asks for devices where `Disguise` cannot answer
@@ -80,7 +82,9 @@ def _trace(subject: Subject, module: nn.Module, inputs: Sequence[Input], name: s
                 elif not has_values and _may_be_for_want_of_values(error, module, inputs):
                     depth = Depth.VALUES
                 else:
-                    raise explain_run(error, name, recorder.scopes.failed_in, inputs) from error
+                    raise explain_run(
+                        error, f"{name}, in training mode," if in_training else name, recorder.scopes.failed_in, inputs
+                    ) from error
 
 
 def _may_be_for_want_of_values(error: BaseException, module: nn.Module, inputs: Sequence[Input]) -> bool:

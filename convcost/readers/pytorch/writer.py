@@ -7,18 +7,21 @@ import torch
 from convcost.graph import Op, Origin, Tensor, ops
 from convcost.graph.builder import Builder
 from convcost.readers.masks import MASKING_OPS, hides_keys, may_be_a_mask
+from convcost.readers.pytorch.gradients import GradientWatch
 from convcost.readers.pytorch.rules import Translation
 from convcost.readers.pytorch.scopes import ModuleCall, Scopes
 from convcost.readers.pytorch.shapes import shares_memory
 from convcost.readers.pytorch.values import TracedValue, Values, dtype_name, stored_entries
 
 _ASSIGN = ops.Opaque("assign")
+_FRESH = ops.Opaque("constant")
 _MASKING = {"mul", "masked_fill", "where"}
 
 
 class NodeWriter:
-    def __init__(self, values: Values, scopes: Scopes, keeps_constants: bool) -> None:
+    def __init__(self, values: Values, scopes: Scopes, keeps_constants: bool, in_training: bool) -> None:
         self.builder = Builder()
+        self.watch = GradientWatch(self.builder.nodes, lambda each: values.of(each).tensor) if in_training else None
         self.constants: dict[Tensor, torch.Tensor] = {}  # with `keeps_constants`: the values of those that nodes read
         self._keeps_constants = keeps_constants
         self._values = values
@@ -31,6 +34,8 @@ class NodeWriter:
 
     def name_nodes(self) -> None:
         self.builder.name_nodes(self._scopes.name_nodes(self._calls, [node.op.kind for node in self.builder.nodes]))
+        if self.watch:
+            self.watch.note_lifetimes()
 
     def write(
         self, operator: str, said: Translation, written: Sequence[torch.Tensor] = (), may_alias: bool = False
@@ -50,7 +55,7 @@ class NodeWriter:
                 outputs.append(result)
                 continue
             is_written = bool(written) and any(result is target for target in written)
-            shared = self._viewed(result, said) if may_alias else None
+            shared = self._viewed(result, said) if may_alias or self.watch else None
             if is_written:
                 shared = value_of(result)
             memory = shared.memory if shared else None
@@ -63,16 +68,16 @@ class NodeWriter:
                 output.is_masked |= said.op is not None and _is_masking(said.op, inputs)
             else:
                 output = Tensor(inputs[0].shape if inputs[0].shape == shape else shape, dtype)
-                if shared and not shared.tensor.is_constant and not outputs:
-                    view_of = shared.tensor
+            if shared and not outputs and (self.watch or not shared.tensor.is_constant):
+                view_of = shared.tensor
             output.stored = stored_entries(result)
             outputs.append(output)
             value = self._values.assign(result, output, memory)
             # An activation in place leaves what the other views depend on as it was.
             if shared and is_written and (is_constant or any(tensor is not shared.tensor for tensor in inputs)):
                 value.note_write(_layout(result))
-        if said.op is not None and outputs:
-            self.add(operator, said.op, operands, outputs, view_of)
+        if outputs and (said.op or self.watch):
+            self.add(operator, said.op or _FRESH, operands, outputs, view_of, said.outputs[0])
             for given, operand in zip(said.operands, operands) if self._keeps_constants else ():
                 if operand and operand.is_constant and isinstance(given, torch.Tensor):
                     self.constants.setdefault(operand, given.clone())
@@ -88,13 +93,21 @@ class NodeWriter:
         operands: Sequence[Tensor | None],
         outputs: Sequence[Tensor],
         view_of: Tensor | None = None,
+        result: object = None,
     ) -> None:
-        """Work on constants alone is no layer, unless it may hold products."""
-        if not outputs[0].is_constant or op.multiplies or not op.is_counted:
+        """Work on constants alone is no layer, unless it may hold products. But in training, autograd follows it."""
+        if self.watch or not outputs[0].is_constant or op.multiplies or not op.is_counted:
             scope = self._scopes.stack[-1]
             scope.nodes += 1
             self._calls.append(scope)
-            self.builder.add_seen(op, operands, outputs, Origin(scope.path, operator), view_of)
+            origin = Origin(scope.path, operator)
+            if self.watch:
+                origin = self.watch.origin._replace(module=scope.path, operator=operator)
+                if operator == "detach" and not origin.own_backward:
+                    origin = origin._replace(stops_gradients=True)
+            node = self.builder.add_seen(op, operands, outputs, origin, view_of)
+            if self.watch:
+                self.watch.follow(node, result)
 
     def current(self, tensor: torch.Tensor) -> TracedValue:
         """Its value, after whatever has been written to its memory through other views."""
@@ -111,7 +124,8 @@ class NodeWriter:
             updated.is_masked = True  # as after `weight.data[:, :, 2:] = 0`
         else:
             updated = Tensor(shape, dtype)
-        self.add("assign", _ASSIGN, inputs, (updated,), None if value.tensor.is_constant else value.tensor)
+        view_of = value.tensor if self.watch or not value.tensor.is_constant else None
+        self.add("assign", _ASSIGN, inputs, (updated,), view_of)
         return self._values.assign(tensor, updated, value.memory)
 
 

@@ -224,7 +224,7 @@ def dropout(x: Tensor, p: Value = None) -> Use:
     p = divide(1, 2) if p is None else number(p)
     if not (holds(p >= 0) and holds(p <= 1)):
         raise ConvcostError(f"`p` must lie between 0 and 1, but is {show(p)}.")
-    return Use(ops.Identity("dropout", {"p": p}), (x,))
+    return Use(ops.Dropout("dropout", {"p": p}), (x,))
 
 
 def _tensors(kind: str, arguments: tuple[Value, ...], fewest: int) -> tuple[Tensor, ...]:

@@ -14,6 +14,7 @@ from convcost.render.pages import notation
 from convcost.render.pages.blame import changes_table
 
 _SUMMARY = {"params": "params", "macs": "MACs", "weight_bytes": "weights", "peak_memory_bytes": "peak"}
+_SHORT_LABELS = _SUMMARY | {"train_memory_bytes": "training", "backward_macs": "backward"}
 # By what a figure was held against, and whether it is a minimum.
 _FAILURES = {
     ("limit", False): "over the limit",
@@ -29,6 +30,7 @@ def page(check: Check, view: View) -> Page:
     parts: Page = [
         Heading(f"convcost check: {_status(check)}", tone="good" if check.passed else "bad"),
         _summary(check),
+        Note("Peak memory is for inference.", "dim"),
     ]
     if check.left:
         parts.append(Note(f"In the baseline, but no longer in the config: {formatting.listed(check.left)}.", "bad"))
@@ -63,14 +65,15 @@ def _has_content(difference: Difference | None) -> bool:
 
 
 def _summary(check: Check) -> Table:
+    keys = [*_SUMMARY, *(["train_memory_bytes"] if any(verdict.report.training for verdict in check.models) else [])]
     rows = []
     for verdict in check.models:
         report = verdict.report
-        figures = [notation.marked(report, key) for key in _SUMMARY]
+        figures = [notation.marked(report, key) if key in report.figures else "" for key in keys]
         rows.append(
             Row([verdict.name, *figures, notation.field_cell(report.field), _change(verdict), _result(verdict)])
         )
-    columns = [names_column("model", 14), *map(Column, _SUMMARY.values()), Column("field", optional=2)]
+    columns = [names_column("model", 14), *(Column(_SHORT_LABELS[key]) for key in keys), Column("field", optional=2)]
     table = Table([*columns, Column("change", "left"), Column("result", "left", wraps=10)], rows)
     return table if check.config else table.without("change")
 
@@ -88,7 +91,7 @@ def _change(verdict: Verdict) -> Cell:
         return Cell("another field" if difference.moved else "same", "dim")
     # People look for MACs first, so another cost leads only if it moved over twice as much.
     finding = max(grown or costs, key=lambda each: abs(_growth(each)) * (2 if each.metric.key == "macs" else 1))
-    label = _SUMMARY.get(finding.metric.key, finding.metric.label)
+    label = _SHORT_LABELS.get(finding.metric.key, finding.metric.label)
     return Cell(f"{_relative(finding)} {label}", "bad" if grown else "good")
 
 
@@ -112,6 +115,8 @@ def _result(verdict: Verdict) -> Cell:
         reasons = [*(reason for reason in reasons if "limit" in reason), "needs --update"]
     if not verdict.report.complete:
         reasons.append("uncounted ops")
+    elif verdict.has_unknown_training:
+        reasons.append("unknown training cost")
     return Cell(", ".join(dict.fromkeys(reasons)), "bad") if reasons else Cell("ok", "good")
 
 
@@ -137,6 +142,10 @@ def _details(verdict: Verdict) -> Page:
         parts += [_most_expensive_table(verdict, figure) for figure in figures if figure]
     if any(finding.metric.limit == "peak_memory" for finding in verdict.failures):
         parts.append(Note(f"Memory peaks at {report.peak_layer}."))
+    if report.training:
+        from convcost.render.pages import training
+
+        parts.append(training.footnote(report, report.training))
     if report.forecast and any(finding.metric.limit == "latency" for finding in verdict.limits):
         parts.append(Note(f"Latency is {report.forecast.conditions()}.", "dim"))
     return parts

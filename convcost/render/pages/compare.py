@@ -28,6 +28,13 @@ def page(comparison: Comparison, view: View) -> Page:
     if len(inputs) == 1 < len(maps):
         detail = f"{subject} take {next(iter(inputs))}, {batches}."
     parts: Page = [Heading(" vs ".join(comparison.names), detail), _totals_table(comparison, len(inputs) > 1)]
+    if reports[0].training:
+        from convcost.render.pages import training
+
+        parts += [
+            training.table_of_models(comparison.names, reports),
+            training.footnote(reports[0], reports[0].training),
+        ]
     parts += [Note(_verdict(comparison, number)) for number in range(1, len(reports))]
     parts += [Note(f"{r.model}: {text}", "warn") for r in reports for text in notation.caveats(r)]
     rows = comparison.rows_at(view.depth)
@@ -44,7 +51,9 @@ def page(comparison: Comparison, view: View) -> Page:
     if forecast := reports[0].forecast:
         parts.append(Note(f"Latency is {forecast.conditions()}.", "dim"))
     fields = [r.field for r in reports] + [block.last.field for row in rows for block in row.blocks if block]
-    parts.append(Note(f"{CONVENTION} Memory is in {reports[0].dtype}. {notation.field_legend(fields)}".strip(), "dim"))
+    parts.append(
+        Note(f"{CONVENTION} {notation.memory_note(reports[0])} {notation.field_legend(fields)}".strip(), "dim")
+    )
     return parts
 
 
@@ -63,7 +72,7 @@ def _totals_table(comparison: Comparison, inputs_differ: bool) -> Table:
         del shown["input"]
     if len({str(shown["output"](report)) for report in reports}) == 1:
         del shown["output"]
-    if not reports[0].forecast:
+    if not any(report.forecast for report in reports):
         del shown["latency"]
     if not all(is_plain(report.peak_memory_bytes) for report in reports):
         del shown["peak memory"]
@@ -198,9 +207,10 @@ def _field_table(comparison: Comparison, matched: list[MatchedRow]) -> Table:
 
 def sheet(comparison: Comparison, view: View) -> Sheet:
     """One row for each model's total, then one for each of its blocks that lines up."""
-    has_time = comparison.models[0].forecast is not None
+    has_time = all(report.forecast for report in comparison.models)
+    of_training = list(comparison.models[0].training_figures)
     titles = ["model", "block", "input", "params", "macs", "receptive_field", "stride", "global", "exact"]
-    titles += ["complete", "peak_memory_bytes", *(["latency_ms", "latency_is"] if has_time else [])]
+    titles += ["complete", "peak_memory_bytes", *(["latency_ms", "latency_is"] if has_time else []), *of_training]
     rows: list[list[object]] = []
     for name, r in zip(comparison.names, comparison.models):
         inputs = " ".join(formatting.shape(port.tensor.shape) for port in r.graph.inputs)
@@ -208,7 +218,8 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
         rows[-1] += [
             r.complete,
             exported(r.peak_memory_bytes),
-            *([r.latency_ms, r.forecast.conditions()] if r.forecast else []),
+            *([r.latency_ms, r.forecast.conditions()] if has_time and r.forecast else []),
+            *(r.totals()[key] for key in of_training),
         ]
     for row in comparison.rows_at(view.depth):
         for name, b in zip(comparison.names, row.blocks):
@@ -216,5 +227,5 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
                 rows.append(
                     [name, row.name, "", exported(b.params), exported(b.macs), *notation.field_values(b.last.field)]
                 )
-                rows[-1] += ["", "", *([b.milliseconds, ""] if has_time else [])]
+                rows[-1] += ["", "", *([b.milliseconds, ""] if has_time else []), *[""] * len(of_training)]
     return Sheet(titles, rows)

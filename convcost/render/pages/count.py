@@ -4,9 +4,10 @@ from collections import Counter
 
 from convcost.analysis.blocks import SCREENFUL, Block, at_depth, outline
 from convcost.analysis.layers import intensity_of
+from convcost.analysis.receptive_field import ReceptiveField
 from convcost.commands.count import Report
 from convcost.numbers import formatting
-from convcost.numbers.exact import Number, exported, is_plain
+from convcost.numbers.exact import Number, exported, is_plain, surely
 from convcost.render.page import (
     CONVENTION,
     Cell,
@@ -26,7 +27,6 @@ from convcost.render.pages.explain import arithmetic
 
 _BAR_WIDTH = 8
 _MOST_OUTPUTS = 12
-_LONGEST_FORMULA = 120
 _EVERY_LEVEL = 10**6
 _SHORT_KINDS = {
     "global_avgpool": "global avg",
@@ -48,17 +48,22 @@ def page(report: Report, view: View) -> Page:
     shapes = f"{notation.ports(graph.inputs, graph)} -> {notation.ports(graph.outputs, graph)}, {notation.batch(graph)}"
     parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
     parts.append(_layer_table(report, rows, view))
-    if report.forecast:
+    if report.forecast and not report.training:
         parts.append(_time_table(report, [block for block, _ in rows]))
     parts.append(Facts(totals(report)))
+    if report.training:
+        from convcost.render.pages import training
+
+        parts += training.section(report, report.training)
     if len(graph.outputs) > 1:
         parts.append(_output_table(report))
     parts += [Note(text, "warn") for text in notation.caveats(report)]
-    parts += [Note(insight.text) for insight in report.insights]
+    parts += [Note(insight.text) for insight in report.insights if not report.training]
     if view.explain and (merges := report.off_centre_merges()):
         places = formatting.listed((f"{name} (by {formatting.plain(offset)} px)" for name, offset in merges), 3)
         parts.append(Note(f"Merged branches are off-centre from each other at {places}."))
-    legend = notation.field_legend([block.last.field for block, _ in rows] + [*report.output_fields, report.field])
+    fields = [] if report.training else [block.last.field for block, _ in rows] + [report.field]
+    legend = notation.field_legend([*fields, *report.output_fields])
     folded = "Open folded rows with --depth N." if view.nested and any(block.children for block, _ in rows) else ""
     parts.append(Note(" ".join(filter(None, [CONVENTION, legend, folded])), "dim"))
     return parts
@@ -70,16 +75,17 @@ def totals(report: Report) -> list[tuple[str, str]]:
     if lost := report.lost_at:
         coverage = f"; the axes could not be followed through {lost.name} ({lost.op})"
     where = f" at {report.peak_layer}" if report.peak_layer else ""
-    peak = notation.worded(report, "peak_memory_bytes", notation.memory)
-    if len(peak) > _LONGEST_FORMULA:
-        peak = "the largest of several formulas; --format json gives them"
+    peak = notation.formula_or_pointer(notation.worded(report, "peak_memory_bytes", notation.memory))
+    params = notation.amount(report.params)
+    if not surely(report.trainable_params == report.params):
+        params += f", of which {notation.amount(report.trainable_params)} are trainable"
     lines = [
-        ("Parameters", notation.amount(report.params)),
+        ("Parameters", params),
         ("MACs", notation.worded(report, "macs", notation.amount)),
         ("Receptive field", notation.field_sentence(report.field) + coverage),
         ("Activations", notation.worded(report, "activations", notation.amount)),
-        ("Weights", f"{notation.memory(report.weight_bytes)} in {report.dtype}"),
-        ("Peak memory", peak + where),
+        ("Weights", f"{notation.memory(report.weight_bytes)} in {notation.weights_dtype(report)}"),
+        ("Peak memory", f"{peak}{where}, for inference"),
     ]
     if report.forecast:
         lines.append(("Latency", f"{notation.worded(report, 'latency_ms')}, {report.forecast.conditions()}"))
@@ -102,6 +108,15 @@ def _layer_table(report: Report, rows: list[tuple[Block, list[Block]]], view: Vi
     has_shares = is_plain(report.params, report.macs)
     most_macs = max((block.macs for block, _ in rows), default=0) if has_shares else 0
 
+    all_saved = report.training.saved_bytes if report.training else 0
+
+    def last_cells(saved: Number, field: ReceptiveField) -> list[Cell | str]:
+        """With a training step, what each block keeps takes the place of its field."""
+        if not report.training:
+            return [notation.field_cell(field), notation.stride(field)]
+        size = "" if surely(saved == 0) else formatting.byte_size(saved)
+        return [size, _share(saved, all_saved) if is_plain(all_saved) and saved is not all_saved else ""]
+
     def cells(block: Block, name: str, is_open: bool) -> list[Cell | str]:
         field = block.last.field
         shares: list[Cell | str] = ["", "", ""]
@@ -111,7 +126,7 @@ def _layer_table(report: Report, rows: list[tuple[Block, list[Block]]], view: Vi
         params, macs = [notation.short(block.params), shares[0]], [notation.short(block.macs), *shares[1:]]
         shape = notation.shape(block.last.output_shape, report.graph)
         op = Cell("" if is_open else op_summary(block), "dim")
-        return [name, op, shape, *params, *macs, notation.field_cell(field), notation.stride(field)]
+        return [name, op, shape, *params, *macs, *last_cells(_saved_in(block, report), field)]
 
     body = []
     shown: set[Block] = set()
@@ -127,9 +142,13 @@ def _layer_table(report: Report, rows: list[tuple[Block, list[Block]]], view: Vi
     columns = [names_column("layer", 20), Column("op", "left", optional=1), Column("output"), Column("params")]
     columns += [Column("%", optional=2), Column("MACs"), Column("%"), Column("", "left", optional=3)]
     total = ["total", "", "", notation.marked(report, "params"), "", notation.marked(report, "macs"), "", ""]
-    body.append(Row([*total, notation.field_cell(report.field), notation.stride(report.field)], is_total=True))
-    table = Table([*columns, Column("field"), Column("stride")], body)
+    body.append(Row([*total, *last_cells(all_saved, report.field)], is_total=True))
+    table = Table([*columns, *map(Column, ("saved", "%") if report.training else ("field", "stride"))], body)
     return table if has_shares else table.without("%", "")
+
+
+def _saved_in(block: Block, report: Report) -> Number:
+    return sum([report.training_shares[layer.name].saved_bytes for layer in block.layers]) if report.training else 0
 
 
 def _name_within(block: Block, parent: Block) -> str:
@@ -182,6 +201,8 @@ def sheet(report: Report, view: View) -> Sheet:
     titles += ["receptive_field", "stride", "global", "exact"]
     if report.forecast:
         titles += ["latency_ms", "intensity", "bound", "latency_is"]
+    if report.training:
+        titles += ["saved_bytes", "backward_macs"]
     if not report.complete:
         titles.append("complete")
     rows = []
@@ -191,6 +212,9 @@ def sheet(report: Report, view: View) -> Sheet:
         values += [*notation.field_values(block.last.field)]
         if report.forecast:
             values += [block.milliseconds, intensity_of(block.layers), block.bound, report.forecast.conditions()]
+        if report.training:
+            shares = [report.training_shares[layer.name] for layer in block.layers]
+            values += [exported(sum(amounts)) for amounts in zip(*shares)]
         if not report.complete:
             values.append(not any(layer.op in report.uncounted for layer in block.layers))
         rows.append(values)

@@ -5,6 +5,12 @@ from convcost.numbers import formatting
 from convcost.readers.spec.values import show
 from convcost.render.page import Column, Note, Page, Row, Table, View
 from convcost.render.pages import notation
+from convcost.runtimes.profiles import Profile
+
+
+def _holds_for(device: Profile) -> str:
+    steps = f" Training: {device.training.holds_for()}." if device.training else ""
+    return f"Inference: {device.holds_for()}.{steps}"
 
 
 def page(listing: Listing, view: View) -> Page:
@@ -20,7 +26,7 @@ def page(listing: Listing, view: View) -> Page:
         )
         for report in listing.models
     ]
-    devices = [Row([device.name, device.holds_for()]) for device in listing.devices]
+    devices = [Row([device.name, _holds_for(device)]) for device in listing.devices]
     titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]
     return [
         Table([*titles, Column("variables", "left", wraps=20)], specs),

@@ -16,8 +16,10 @@ def page(measurement: Measurement, view: View) -> Page:
     titles = map(Column, ("median", "middle half", "runs", "MACs", "MACs/s"))
     parts: Page = [
         Heading(measurement.hardware, detail),
-        Table([names_column("model"), *titles], list(map(_row, timings))),
+        Table([names_column("inference"), *titles], list(map(_row, timings))),
     ]
+    if timings[0].steps:
+        parts.append(_step_table(timings))
     parts += [Note(_against(timings[0], timing)) for timing in timings[1:]]
     parts += [
         Note(f"{timing.report.model}: {text}", "warn") for timing in timings for text in notation.caveats(timing.report)
@@ -30,6 +32,23 @@ def _row(timing: Timing) -> Row:
     spread = f"±{50 * (high - low) / timing.latency_ms:.1f}%"
     rates = formatting.short(timing.report.macs), formatting.short(round(timing.macs_per_second))
     return Row([timing.report.model, formatting.duration(timing.latency_ms), spread, str(len(timing.runs)), *rates])
+
+
+def _step_table(timings: list[Timing]) -> Table:
+    rows = []
+    for timing in timings:
+        steps, report = timing.steps, timing.report
+        assert steps is not None
+        cells = [
+            formatting.duration(steps.step_ms),
+            str(len(steps.runs)),
+            f"{1000 * report.graph.batch / steps.step_ms:,.1f}",
+        ]
+        peaks = [notation.marked(report, "train_memory_bytes"), formatting.byte_size(steps.peak_bytes or 0)]
+        rows.append(Row([report.model, *cells, *peaks]))
+    titles = map(Column, ("step", "runs", "images/s", "counted peak", "real peak"))
+    table = Table([names_column("training"), *titles], rows)
+    return table if steps and steps.peak_bytes else table.without("real peak")
 
 
 def _against(first: Timing, timing: Timing) -> str:

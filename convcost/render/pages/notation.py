@@ -12,6 +12,7 @@ from convcost.numbers import formatting
 from convcost.numbers.exact import Number, Shape, is_plain, surely
 from convcost.render.page import Cell
 
+_LONGEST_FORMULA = 120
 MARKS = dict.fromkeys(Certainty, "") | {Certainty.AT_LEAST: "≥", Certainty.AT_MOST: "≤", Certainty.UNKNOWN: "~"}
 IN_WORDS = dict.fromkeys(Certainty, "") | {
     Certainty.AT_LEAST: "at least ",
@@ -101,6 +102,8 @@ def short(value: Number) -> str:
 def marked(report: Report, key: str, write: Callable[[Any], str] | None = None) -> str:
     """One of its totals for a table, as in ≥1.81G."""
     figure = report.figures[key]
+    if figure.value is None:
+        return "?"
     return MARKS[figure.certainty] + (write or BY_KEY[key].unit.short)(figure.value)
 
 
@@ -110,12 +113,36 @@ def worded(report: Report, key: str, write: Callable[[Any], str] | None = None) 
     return IN_WORDS[figure.certainty] + (write or BY_KEY[key].unit.short)(figure.value)
 
 
+def dtype(report: Report) -> str:
+    return "mixed precision" if report.dtype == "mixed" else report.dtype
+
+
+def weights_dtype(report: Report) -> str:
+    """Under mixed precision they stay as they are stored."""
+    return next((weight.dtype for weight in report.weights), "float32") if report.dtype == "mixed" else report.dtype
+
+
+def memory_note(report: Report) -> str:
+    return f"Peak memory is for inference, in {dtype(report)}" + (
+        "." if report.training else "; add --train for training."
+    )
+
+
+def formula_or_pointer(text: str) -> str:
+    return text if len(text) <= _LONGEST_FORMULA else "the largest of several formulas; --format json gives them"
+
+
 def caveats(report: Report) -> list[str]:
     notes = []
     if not report.complete:
         notes.append(
             f"Not counted, for want of a rule: {formatting.listed(report.uncounted)}. The MACs are a lower bound."
         )
+    if report.training and report.complete and report.training.is_a_bound:
+        reasons = " and ".join(report.figures["train_memory_bytes"].reasons)
+        notes.append(f"The training figures are lower bounds, since {reasons}.")
+    if report.training and report.training.has_outputs_outside_the_loss:
+        notes.append("The loss is on the first output alone. One on the others too would cost more.")
     if report.graph.data_dependent:
         notes.append("The cost depends on the data. These figures are for one input, seeded unless you gave it.")
     return notes

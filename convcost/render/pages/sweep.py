@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 
 from convcost.analysis.figures import Certainty
-from convcost.analysis.metrics import BY_KEY
+from convcost.analysis.metrics import BY_KEY, BY_LIMIT
 from convcost.commands.sweep.run import Sweep
 from convcost.numbers import formatting
 from convcost.numbers.units import TIME
@@ -35,8 +35,17 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
     parts += remarks(sweep)
     if report := sweep.example:
         parts += [Note(text, "warn") for text in notation.caveats(report)]
+        if report.training:
+            from convcost.render.pages import training
+
+            parts.append(training.footnote(report, report.training))
         legend = notation.field_legend([report.field._replace(input_size=())])
-        parts.append(Note(f"{CONVENTION} Memory is in {report.dtype}. {legend}".strip(), "dim"))
+        parts.append(
+            Note(
+                CONVENTION if report.training else f"{CONVENTION} {notation.memory_note(report)} {legend}".strip(),
+                "dim",
+            )
+        )
     return parts
 
 
@@ -63,7 +72,7 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
             Note(f"Nothing fits. The nearest miss is {settings(sweep, sweep.nearest_miss)}, with {misses}.", "bad")
         )
         parts.append(Command(sweep.count_command(sweep.nearest_miss)))
-    if sweep.example and sweep.example.forecast:
+    if sweep.example and sweep.example.forecast and not sweep.example.training:
         batch = "each design's own batch" if "batch" in sweep.grid.variables(0) else None
         parts.append(Note(f"Latency is {sweep.example.forecast.conditions(batch)}.", "dim"))
     return [*_rejections(sweep), *parts]
@@ -94,12 +103,17 @@ def _field(record: dict[str, Any]) -> str:
 def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
     """With a column for the usual figures, and for any other that is limited."""
     keys = ["params", "macs", "receptive_field", "peak_memory_bytes", "latency_ms"]
+    if sweep.example and sweep.example.training:
+        keys = ["params", "macs", "train_memory_bytes", "max_batch", "step_ms", "run_hours"]
     keys += [limit.metric.key for limit in sweep.limits]
+    keys += [BY_LIMIT[goal.name].key for goal in (sweep.objective, *sweep.pareto) if goal and not goal.is_variable]
     keys = [key for key in dict.fromkeys(keys) if key in sweep.figures.certainties[0]]
 
     def cell(record: dict[str, Any], key: str) -> str:
         if key == "receptive_field":
             return _field(record)
+        if record["totals"][key] is None:
+            return "?"
         return notation.MARKS[record["certainty"][key]] + BY_KEY[key].unit.short(record["totals"][key])
 
     rows = []
@@ -107,6 +121,8 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
         cells = [formatting.plain(value) if type(value) is float else show(value) for value in record["vars"].values()]
         rows.append(Row(cells + [cell(record, key) for key in keys], tone="strong" if design == sweep.best else ""))
     short_titles = {"params": "params", "receptive_field": "field"}
+    if "train_memory_bytes" in keys:
+        short_titles |= {"peak_memory_bytes": "inference memory", "latency_ms": "inference time"}
     titles = [*(axis.name for axis in sweep.grid.axes), *(short_titles.get(key, BY_KEY[key].label) for key in keys)]
     return Table(list(map(Column, titles)), rows)
 

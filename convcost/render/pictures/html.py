@@ -12,7 +12,7 @@ from convcost.analysis.blocks import Block, at_depth, in_runs
 from convcost.commands.count import Report
 from convcost.numbers import formatting
 from convcost.render.page import CONVENTION, Command, Heading, Note, Page, Table, View
-from convcost.render.pages import compare, count, notation
+from convcost.render.pages import compare, count, notation, training
 from convcost.render.pictures import charts
 from convcost.render.pictures.layout import drawings
 from convcost.render.pictures.style import inline
@@ -67,20 +67,24 @@ def _model(report: Report, view: View) -> Parts:
     figures = {
         "Parameters against MACs": charts.costs(report, view.depth),
         "Receptive field": charts.field_growth(report),
-        "Live memory": charts.live_memory(report),
+        "Live memory at inference": charts.live_memory(report),
         "Roofline": charts.roofline(report),
     }
-    peak = f"{formatting.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}"
+    peak = f"{formatting.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}, for inference"
     tiles = [
         ("Parameters", formatting.short(report.params), formatting.exact(report.params)),
         ("MACs", notation.worded(report, "macs"), formatting.exact(report.macs)),
         ("Receptive field", notation.field_cell(report.field).text or "none", notation.field_sentence(report.field)),
-        ("Weights", formatting.byte_size(report.weight_bytes), f"in {report.dtype}"),
+        ("Weights", formatting.byte_size(report.weight_bytes), f"in {notation.weights_dtype(report)}"),
         ("Peak memory", notation.worded(report, "peak_memory_bytes"), peak),
     ]
     if forecast := report.forecast:
-        tiles.append(("Latency", notation.worded(report, "latency_ms"), f"on {forecast.profile.name}"))
+        tiles.append(("Latency", notation.worded(report, "latency_ms"), f"for inference on {forecast.profile.name}"))
         page.append(Note(f"Latency is {forecast.conditions()}."))
+    if report.training:
+        conditions = training.conditions(report, report.training)
+        tiles.append(("Training memory", notation.worded(report, "train_memory_bytes"), conditions))
+        page += [Note(f"Training. {label}: {text}") for label, text in training.facts(report, report.training)]
     diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
     tree = _branches(report.blocks, report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
     return page, figures, {"tiles": tiles, "diagrams": diagrams, "tree": tree}

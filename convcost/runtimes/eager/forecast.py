@@ -47,7 +47,7 @@ class Forecast:
         self.profile = profile
         self.batch = graph.batch
         self.is_per_image = False
-        if profile.batch and not profile.batch[0] <= graph.batch <= profile.batch[2]:
+        if profile.batch and not profile.holds_for_batch(graph.batch):
             if batch_was_given or graph.batch != 1:
                 raise OutOfRange(
                     f"{profile.name} holds for {profile.batches()}, and says nothing about batch {graph.batch}. "
@@ -152,7 +152,7 @@ class Forecast:
         unit = f"per image at batch {self.batch}" if self.is_per_image else f"per batch of {self.batch}"
         if batch and not self.is_per_image:
             unit = f"for {batch}"
-        return f"{kind}, {unit}, on {self.profile.name} ({self.profile.holds_for()})"
+        return f"{kind} for inference, {unit}, on {self.profile.name} ({self.profile.holds_for()})"
 
     def to_dict(self) -> dict[str, Any]:
         return self.profile.summary() | {"per_image": self.is_per_image, "at_batch": self.batch}

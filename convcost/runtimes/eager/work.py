@@ -124,7 +124,7 @@ def _of_kind(kind: str, terms: dict[str, Number]) -> Work:
     return {(kind, term): amount for term, amount in terms.items()}
 
 
-def _rounded_up(size: Number, multiple: int) -> Number:
+def rounded_up(size: Number, multiple: int) -> Number:
     return ceil_div(size, multiple) * multiple
 
 
@@ -147,8 +147,8 @@ def _conv_terms(node: Node, op: ops.Conv, macs: Number, setting: Setting) -> tup
     # Kernels work on whole blocks of channels, so a part block costs as much as a full one.
     group_in, group_out = channels_in // op.groups, channels_out // op.groups
     taps = macs // (group_in * group_out)
-    terms["macs"] = taps * _rounded_up(group_in, 8) * _rounded_up(group_out, 8)
-    terms["tiled_macs"] = taps * _rounded_up(group_in, 32) * _rounded_up(group_out, 128)
+    terms["macs"] = taps * rounded_up(group_in, 8) * rounded_up(group_out, 8)
+    terms["tiled_macs"] = taps * rounded_up(group_in, 32) * rounded_up(group_out, 128)
     terms["patches"] = macs // group_out
     if op.transposed or op.groups > 1:
         return "transposed_conv" if op.transposed else "grouped_conv", terms

@@ -14,7 +14,7 @@ def norm(call: OperatorCall) -> Translation:
     if kind in ("layer", "rms"):
         axes = call.last_axes(len(given["normalized_shape"]))
     elif given.get("training", given.get("use_input_stats", kind != "batch")):
-        axes = tuple(range(1 if kind == "group" else 2, call.rank))
+        axes = tuple(range(1 if kind == "group" else 2, call.rank)) or (0,)
     else:
         axes = ()  # running statistics
     op = ops.Norm(f"{kind}norm", axes, given.get("num_groups") or given.get("group") or 1, given.get("eps"))

@@ -78,6 +78,7 @@ def einsum(call: OperatorCall) -> Translation:
 
 def attention(call: OperatorCall) -> Translation:
     op = ops.Attention("attention", is_causal=call.arguments["is_causal"], scale=call.arguments.get("scale"))
+    op.dropout = call.arguments.get("dropout_p", 0.0)
     return call.with_operands(op, "key", "value", "attn_bias" if "attn_bias" in call.arguments else "attn_mask")
 
 

@@ -1,0 +1,1 @@
+"""`--train`: its options, the figures of a step, and what would make one fit."""

@@ -1,11 +1,12 @@
 """Times convcost beside its peers and its floors, in one run.
 
-    python benchmarks/speed.py [start tables commands scale torch onnx sweep]
+    python benchmarks/speed.py [start tables commands scale torch training onnx sweep]
 
 It needs the dev extra and onnx-tool. Contenders take turns, and each figure is a median.
 """
 
 import contextlib
+import copy
 import io
 import os
 import subprocess
@@ -68,6 +69,7 @@ def start():
     commands = [
         "count vgg16",
         "count vgg16 --device rtx3090",
+        "count resnet50 --train",
         "count efficientnet_b7",
         "count efficientnet_b7 --device rtx3090",
     ]
@@ -157,6 +159,40 @@ def torch():
         row(f"torchvision:{name}", f"{ours[0]:.2f} s", f"{ours[1]:.0f} MB", f"{ours[0] / floor[0]:.2f}x")
 
 
+def training():
+    import torch
+    import torchvision
+    from torch._subclasses.fake_tensor import FakeCopyMode, FakeTensorMode
+    from torch.distributed._tools.mem_tracker import MemTracker
+
+    import convcost
+
+    def tracked(model, x, optimizer, mode):
+        """One step, which leaves out the optimizer's state that a second would find."""
+        tracker = MemTracker()
+        tracker.track_external(model, optimizer)
+        with mode, tracker:
+            model(x).sum().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+
+    table("A training step at batch 32, in process", "analyze", "MemTracker, on fake tensors", "Faster by")
+    for name in ("resnet50", "vit_b_16", "efficientnet_b0", "densenet201", "mobilenet_v2", "swin_t"):
+        model = torchvision.models.get_model(name)
+        mode = FakeTensorMode()
+        with FakeCopyMode(mode):
+            fake = copy.deepcopy(model)
+        with mode:
+            x = torch.empty(32, 3, 224, 224)
+            optimizer = torch.optim.AdamW(fake.parameters(), foreach=True)
+
+        def ours(model=model):
+            convcost.analyze(model, [(32, 3, 224, 224)], train=True).totals()
+
+        mine, theirs = calls([ours, partial(tracked, fake, x, optimizer, mode)], 5)
+        row(name, f"{1000 * mine:.0f} ms", f"{1000 * theirs:,.0f} ms", f"{theirs / mine:.1f}x")
+
+
 def onnx():
     import convcost
 
@@ -184,5 +220,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in sys.argv[1:] or ["start", "tables", "commands", "scale", "torch", "onnx", "sweep"]:
+        for part in sys.argv[1:] or ["start", "tables", "commands", "scale", "torch", "training", "onnx", "sweep"]:
             globals()[part]()

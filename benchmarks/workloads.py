@@ -60,6 +60,8 @@ SPECS = {
 }
 SWEEPS = [
     ("resnet50 --vary width=8:257 --vary size=64:463", 250 * 400),
+    ("resnet50 --vary width=8:257 --vary size=64:463 --train", 250 * 400),
+    ("unet --vary size=64:2048:16 --vary batch=1:800 --limit train_memory=9TiB", 125 * 800),
     ("efficientnet_b0 --vary width=0.5:2:0.01 --vary size=64:456:8 --vary depth=1:2:0.1", 151 * 50 * 11),
 ]
 

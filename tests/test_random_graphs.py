@@ -7,6 +7,10 @@ from random_graphs import Net
 from torch_models import exported, figures, rebuilt
 
 import convcost
+from convcost.commands.verify.autograd_witness import backward_macs_by_autograd, saved_by_autograd
+from convcost.readers.pytorch.inputs import make_arguments
+from convcost.readers.pytorch.subject import ModelCopy
+from convcost.readers.request import Input
 from convcost.readers.spec.library import LIBRARY
 
 SEEDS = range(int(os.environ.get("CONVCOST_TEST_GRAPHS", "120")))
@@ -56,3 +60,20 @@ def test_the_graphs_use_every_op_and_most_fields_are_measured(write):
     assert used == set(LIBRARY)
     assert sum(convcost.analyze(write(net.spec())).field.exact for net in nets) > 90
     assert sum(net.field_by_gradient() is not None for net in nets) > 100
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_training_step_is_that_of_autograd(seed, write):
+    net = Net(seed)
+    shape = (2, *net.shape[1:])
+    if not any(net.params.values()):
+        with pytest.raises(convcost.ConvcostError, match="nothing to train"):
+            convcost.analyze(write(net.spec()), train=True)
+        return
+    totals = convcost.analyze(write(net.spec()), batch=2, train=True).totals()
+    copy = ModelCopy.of_our_own(convcost.build("net.yaml"))
+    arguments = make_arguments(copy, [Input(shape)], copy.home)
+    assert totals["saved_bytes"] == saved_by_autograd(copy, arguments, has_checkpoints=False).total()
+    contractions = any(layer.op == "contraction" for layer in convcost.analyze("net.yaml").layers)
+    assert contractions or totals["backward_macs"] == backward_macs_by_autograd(copy, arguments).total()

@@ -4,11 +4,12 @@ from convcost.graph import BITS, Graph, Node, Tensor, ops
 from convcost.passes.retyping import Twins
 
 HALF = "float16"  # bfloat16 has the same size
-_IN_FLOAT32 = frozenset(
-    """acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus layernorm rmsnorm
-    groupnorm nll_loss mse_loss binary_cross_entropy_with_logits cdist renorm logsumexp upsample prod softmax
-    log_softmax cumprod cumsum linalg_vector_norm norm l1 l2 sum lrn""".split()
-)
+_CAST_TO_FLOAT32 = """acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus
+    layernorm rmsnorm groupnorm lrn nll_loss mse_loss binary_cross_entropy_with_logits cdist renorm logsumexp upsample
+    deform_conv""".split()
+_GIVE_FLOAT32 = "prod softmax log_softmax cumprod cumsum linalg_vector_norm norm l1 l2 sum".split()  # with no copy
+_CAST_TO_WIDEST = "addcdiv addcmul atan2 grid_sampler_2d grid_sampler_3d index_put scatter_add".split()
+_IN_FLOAT32 = frozenset(_CAST_TO_FLOAT32 + _GIVE_FLOAT32)
 
 
 def autocast(graph: Graph, shows_casts: bool) -> Graph:
@@ -31,7 +32,7 @@ def autocast(graph: Graph, shows_casts: bool) -> Graph:
 
     for node in graph.nodes:
         dtype = _listed_type(node)
-        if dtype and shows_casts:
+        if dtype and shows_casts and node.op.kind not in _GIVE_FLOAT32:
             node = node.changed(operands=tuple([cast(tensor, dtype, node) for tensor in node.operands]))
         dtype = dtype or _natural_type(node)
         for output in filter(_is_eligible, node.outputs):
@@ -47,8 +48,10 @@ def _is_eligible(tensor: Tensor) -> bool:
 def _listed_type(node: Node) -> str | None:
     if node.is_in_place:  # which autocast leaves alone
         return None
-    if node.op.kind in _IN_FLOAT32 or (isinstance(node.op, ops.Conv) and node.operand("offsets")):
+    if node.op.kind in _IN_FLOAT32:
         return "float32"
+    if node.op.kind in _CAST_TO_WIDEST:
+        return _natural_type(node)
     is_product = node.op.multiplies and not isinstance(node.op, ops.Contraction | ops.Declared)
     return HALF if is_product or node.op.kind == "prelu" else None
 

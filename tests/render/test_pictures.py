@@ -83,7 +83,13 @@ def test_user_text_stays_text_and_the_theme_follows_the_system(cli, write):
 def test_a_models_report_has_every_part(cli):
     cli("count", "resnet50", "--device", "rtx4090", "-o", "report.html")
     headings = re.findall(r"<h2>(.*?)</h2>", Path("report.html").read_text())
-    assert headings[:5] == ["Parameters against MACs", "Receptive field", "Live memory", "Roofline", "Graph"]
+    assert headings[:5] == [
+        "Parameters against MACs",
+        "Receptive field",
+        "Live memory at inference",
+        "Roofline",
+        "Graph",
+    ]
     assert headings[5].startswith("Inside layer") and headings[6] == "Layers"
 
 

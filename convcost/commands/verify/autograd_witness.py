@@ -38,10 +38,12 @@ class _Maker(internals.TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         self.made: set[ref] = set()
+        self.read: set[ref] = set()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         read = {ref(tensor.untyped_storage()) for tensor in _dense(args)}
+        self.read |= read
         self.made |= {ref(tensor.untyped_storage()) for tensor in _dense([result])} - read
         return result
 
@@ -56,7 +58,7 @@ def _running(copy: ModelCopy, scopes: Scopes) -> Iterator[None]:
         yield
 
 
-def saved_by_autograd(copy: ModelCopy, arguments: Arguments) -> Counter[str]:
+def saved_by_autograd(copy: ModelCopy, arguments: Arguments, has_checkpoints: bool) -> Counter[str]:
     """Bytes, by the call that first kept them."""
     scopes, maker = Scopes(copy.module, copy.modules), _Maker()
     packs: list[ref] = []
@@ -70,13 +72,21 @@ def saved_by_autograd(copy: ModelCopy, arguments: Arguments) -> Counter[str]:
     with _running(copy, scopes), torch.autograd.graph.saved_tensors_hooks(pack, lambda packed: packed.tensor), maker:
         result = arguments.call(copy.entry)
         in_loss = True
-        loss = loss_of(result)  # noqa: F841 (what it keeps lives only as long as it does)
+        loss = loss_of(result)
+        del result
     saved: Counter[str] = Counter()
     for packed in filter(None, (each() for each in packs)):
         for storage in (tensor.untyped_storage() for tensor in _dense([packed.tensor])):
             if ref(storage) in maker.made:
                 maker.made.remove(ref(storage))
                 saved[packed.path] += storage.nbytes()
+    if has_checkpoints:  # which also hold their keyword arguments, past any hook, and read them when they run again
+        alive = [held for each in maker.made if (held := each()) is not None]
+        with uncompiled(), _Maker() as again:
+            loss.backward()
+        saved[""] += sum(
+            each.nbytes() for each in alive if ref(each) in again.read and each is not loss.untyped_storage()
+        )
     return saved
 
 

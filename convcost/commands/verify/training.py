@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from convcost.backends.torch.training import prepare_to_train
 from convcost.commands.training.result import Training
@@ -45,7 +46,7 @@ def with_training(
     findings, mismatches = list(verdict.findings), list(verdict.mismatches)
     for figure, ours, theirs in (
         ("backward MACs", ours_macs, ask(backward_macs_by_autograd)),
-        ("saved bytes", ours_saved, ask(saved_by_autograd)),
+        ("saved bytes", ours_saved, ask(partial(saved_by_autograd, has_checkpoints=bool(training.step.flow.regions)))),
     ):
         wrong = _differences(figure, ours, theirs, by_layer=not training.step.flow.regions)
         mismatches += wrong

@@ -53,7 +53,7 @@ def backward_of(node: Node, autograd: Autograd) -> Backward:
             return Backward(inputs if has_exponent else [*inputs, result], temporaries=[result, result])
         case "native_dropout":
             return Backward(node.outputs[1:])
-        case "log_sigmoid_forward":
+        case "log_sigmoid":
             return Backward([node.data] if autograd.on_gpu else [node.data, result.like()])
     return UNKNOWN
 

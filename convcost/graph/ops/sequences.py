@@ -24,6 +24,7 @@ class Attention(Op):
     is_causal: bool = False
     scale: float | None = None
     dropout: float = 0.0  # of the scores, in training
+    copies_values: bool = True  # unfused, it must, unless their heads and batch can be viewed as one axis
 
     roles: ClassVar = ("query", "key", "value", "mask", "cache")
     multiplies: ClassVar[bool] = True
@@ -72,7 +73,9 @@ class Attention(Op):
             # One kernel, which keeps a number for each row of scores, and works the scores out again.
             masks = [mask.like(dtype=query.dtype) if mask.dtype == "bool" else mask] if mask else []
             return Backward([query, key, value, *masks, node.output, query.like(scores.shape[:-1], "float32")], macs)
-        copies = [each.like() for each, is_kept in ((query, for_key), (key, for_query), (value, for_scores)) if is_kept]
+        values = value.like() if self.copies_values else value
+        factors = (query.like(), for_key), (key.like(), for_query), (values, for_scores)
+        copies = [each for each, is_kept in factors if is_kept]
         dropped = [scores.like() for is_kept in (for_scores, for_scores and for_value) if is_kept and self.dropout]
         return Backward([*copies, scores, *dropped], macs, [scores, scores])
 

@@ -3,9 +3,9 @@
 from convcost.errors import ConvcostError
 from convcost.graph import Graph, Node, Port, Tensor, ops
 from convcost.passes.canonical import canonical
-from convcost.passes.in_place import activations_in_place
 from convcost.passes.precision import with_floats_as
 from convcost.passes.recipe import Recipe
+from convcost.passes.training.eager import as_eager_mode_runs_it
 from convcost.passes.training.flow import Flow, with_gradients
 from convcost.passes.training.selection import checkpointed, frozen
 from convcost.passes.training.step import Step, StepWriter
@@ -16,29 +16,13 @@ LOSS = "the loss"  # no layer can have this name
 def training_step(graph: Graph, recipe: Recipe, dtype: str | None, on_gpu: bool) -> Step:
     """`graph` is the forward pass in training mode."""
     graph = frozen(graph, recipe.freeze)
-    graph = _as_eager_mode_runs_it(graph)
+    graph = as_eager_mode_runs_it(graph)
     contractions = _contractions(graph)
     graph = _with_loss(graph)
     if dtype:
         graph = with_floats_as(graph, dtype, shows_casts=True)
     flow = Flow(graph, checkpointed(graph, recipe.checkpoint), contractions, on_gpu)
     return StepWriter(flow, recipe, caches_casts=dtype == "mixed").write()
-
-
-def _as_eager_mode_runs_it(graph: Graph) -> Graph:
-    if graph.was_exported:  # what the exporter wrote out was one op to autograd
-        nodes = canonical(graph).nodes
-        graph = graph._replace(nodes=tuple(node for node in nodes if not isinstance(node.op, ops.Absorbed)))
-    elif any(node.origin for node in graph.nodes):
-        return graph
-    in_place = activations_in_place(graph)
-
-    def in_training(node: Node) -> Node:
-        if isinstance(node.op, ops.Dropout) and node.op.drops_any:
-            return node.changed(view_of=None)
-        return node.changed(view_of=node.data) if node in in_place else node
-
-    return graph._replace(nodes=tuple(map(in_training, graph.nodes)))
 
 
 def _contractions(graph: Graph) -> dict[str, Node]:

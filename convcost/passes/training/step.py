@@ -6,7 +6,7 @@ A block is a constant if it does not grow with the batch.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from convcost.graph import Graph, Node, Tensor, ops
 from convcost.graph.backward import Backward
@@ -32,7 +32,8 @@ class StepWriter:
         self._recipe = recipe
         self._caches_casts = caches_casts
         self._nodes: list[Node] = []
-        self._blocks: dict[Tensor, Tensor] = {}  # of each tensor that the step makes; None for a view of a lasting one
+        self._blocks: dict[Tensor, Any] = {}  # of each tensor that the step makes; None for a view of a lasting one
+        self._views: set[Tensor] = set()  # as autograd sees them
         self._kept: dict[Node, list[Tensor]] = {}
         self._held: dict[str, list[Tensor]] = {}  # by the model's code, until the node of that name has run
         self._gradients: dict[Tensor, Tensor] = {}  # so far, as blocks
@@ -85,9 +86,11 @@ class StepWriter:
         """Gives the blocks that its backward pass needs."""
         blocks = self._blocks
         makes = []
+        if node.op.kind == "instancenorm" or (node.view_of and (node.op.is_view or node.view_of in self._views)):
+            self._views.add(node.output)
         for output in node.outputs:
             if node.view_of and output is node.output:
-                blocks[output] = blocks.get(node.view_of)  # type: ignore[assignment]
+                blocks[output] = blocks.get(node.view_of)
             else:
                 blocks[output] = self._block_for(output)
                 makes.append(blocks[output])
@@ -121,6 +124,8 @@ class StepWriter:
             inputs_of_region = self._run_region_again(region)
         incoming = [self._take_gradient(output) for output in node.outputs if output in self._gradients]
         makes = [tensor.like() for tensor in backward.temporaries]
+        if node.is_in_place and node.view_of in self._views:  # it copies the whole gradient, and then its own part
+            makes += [(self._blocks.get(node.output) or node.output).like(), node.output.like()]
         outgoing = []
         for tensor in node.inputs:
             if tensor in self._flow.needs_gradient:

@@ -7,7 +7,7 @@ import torch
 
 from convcost.graph import ops
 from convcost.readers.pytorch.operators import Operator
-from convcost.readers.pytorch.rules import find_rule, products
+from convcost.readers.pytorch.rules import elementwise, find_rule, products
 from convcost.readers.pytorch.rules.call import OperatorCall, Rule, Translation
 
 
@@ -28,19 +28,34 @@ def _detach(call: OperatorCall) -> Translation:
 
 
 def _linear(call: OperatorCall) -> Translation | list[Translation]:
-    product, data = products.linear(call), call.tensors[0]
-    if _is_one_matrix(data):
-        return product
+    product = products.linear(call)
+    return product if _can_merge(call.tensors[0], call.rank - 1) else _after_a_copy(product, call)
+
+
+def _instance_norm(call: OperatorCall) -> Translation | list[Translation]:
+    norm = elementwise.norm(call)
+    return norm if call.tensors[0].is_contiguous() else _after_a_copy(norm, call)
+
+
+def _after_a_copy(said: Translation, call: OperatorCall) -> list[Translation]:
+    data = call.tensors[0]
     copy = call.between(data.shape)
     copying = Translation(ops.Reshape("copy", copy.shape), [data], [copy])
-    return [copying, product._replace(operands=[copy, *product.operands[1:]])]
+    return [copying, said._replace(operands=[copy, *said.operands[1:]])]
 
 
-def _is_one_matrix(data: torch.Tensor) -> bool:
-    """Whether a view can merge all its axes but the last."""
+def _attention(call: OperatorCall) -> Translation:
+    said, value = products.attention(call), call.arguments["value"]
+    assert isinstance(said.op, ops.Attention)
+    said.op.copies_values = not _can_merge(value, value.dim() - 2)
+    return said
+
+
+def _can_merge(data: torch.Tensor, axes: int) -> bool:
+    """Whether a view can make one axis of the first few."""
     if data.layout is not torch.strided:
         return True
-    rows = [(size, stride) for size, stride in zip(data.shape[:-1], data.stride()) if size != 1]
+    rows = [(size, stride) for size, stride in zip(data.shape[:axes], data.stride()) if size != 1]
     return all(outer == size * stride for (_, outer), (size, stride) in pairwise(rows))
 
 
@@ -49,4 +64,10 @@ def as_fused_attention_gives_it(result: torch.Tensor, query: torch.Tensor) -> to
     return torch.empty_like(query, device="meta") if result.is_meta and result.shape == query.shape else result
 
 
-_RULES: dict[str, Rule] = {"dropout": _dropout, "detach": _detach, "linear": _linear}
+_RULES: dict[str, Rule] = {
+    "dropout": _dropout,
+    "detach": _detach,
+    "linear": _linear,
+    "instance_norm": _instance_norm,
+    "scaled_dot_product_attention": _attention,
+}

@@ -1,0 +1,34 @@
+"""The copies and the overwrites that torch would make, for a network that was not traced and so does not say."""
+
+from collections.abc import Iterator
+
+from convcost.graph import Graph, Node, Tensor, ops
+from convcost.passes.canonical import canonical
+from convcost.passes.in_place import activations_in_place
+
+
+def as_eager_mode_runs_it(graph: Graph) -> Graph:
+    if graph.was_exported:  # what the exporter wrote out was one op to autograd
+        nodes = canonical(graph).nodes
+        graph = graph._replace(nodes=tuple(node for node in nodes if not isinstance(node.op, ops.Absorbed)))
+    elif any(node.origin for node in graph.nodes):
+        return graph
+    return graph._replace(nodes=tuple(_rewritten(graph)))
+
+
+def _rewritten(graph: Graph) -> Iterator[Node]:
+    in_place = activations_in_place(graph)
+    cut_out: set[Tensor] = set()  # views with gaps between their elements
+    for node in graph.nodes:
+        op = node.op
+        if isinstance(op, ops.Dropout) and op.drops_any:
+            node = node.changed(view_of=None)
+        elif node in in_place or (isinstance(op, ops.Shuffle) and op.changes_nothing(node)):
+            node = node.changed(view_of=node.data)
+        elif op.kind == "instancenorm" and node.data in cut_out:
+            copy = node.data.like()
+            yield Node(node.name, ops.Copy("copy"), (node.data,), (copy,), None, node.origin)
+            node = node.changed(operands=(copy, *node.operands[1:]))
+        if node.view_of and (node.view_of in cut_out or (isinstance(op, ops.Slice) and not op.changes_nothing(node))):
+            cut_out.add(node.output)
+        yield node

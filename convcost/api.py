@@ -67,6 +67,11 @@ def _at_least(fewest: int, models: tuple[Any, ...], command: str) -> Sequence[An
     return listed
 
 
+def _refuse_samples(training: TrainingOptions, command: str) -> None:
+    if training.get("samples") is not None:
+        raise ConvcostError(f"{command} has no option 'samples': it looks at single steps.")
+
+
 @_command
 def analyze(
     model: Any,
@@ -144,6 +149,7 @@ def verify(
     **training: Unpack[TrainingOptions],
 ) -> "Verification":
     """Hold our counts against torch and fvcore."""
+    _refuse_samples(training, "verify")
     found = share_options(
         _at_least(1, models, "verify"), make_options(inputs, batch, variables, until, training=training)
     )
@@ -269,6 +275,7 @@ def measure(
 ) -> "Measurement":
     """Time real inference, and with `train` real steps, on `on`: cpu, cuda or mps."""
     _check_seconds(seconds)
+    _refuse_samples(training, "measure")
     found = share_options(
         _at_least(1, models, "measure"), make_options(inputs, batch, variables, until, training=training)
     )

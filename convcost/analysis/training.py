@@ -101,6 +101,15 @@ class TrainingCosts:
         ]
         return largest([smallest(batches), 0])
 
+    @property
+    def pairs_its_samples(self) -> bool:
+        """As a contrastive loss does. Its memory then grows faster than the batch."""
+        products = (node for node in self.step.flow.graph.nodes if node.op.multiplies and node.origin)
+        return any(
+            node.output.shape == (self.batch, self.batch) and not any(tensor.is_constant for tensor in node.inputs)
+            for node in products
+        )
+
     def peak_at(self, batch: int) -> int:
         return max(fixed + growing * batch // self.batch for fixed, growing in self._by_batch)
 
@@ -137,6 +146,6 @@ class TrainingCosts:
         figure, graph = self.of_backward_pass(value), self.step.flow.graph
         if graph.has_unknown_sizes:
             figure = figure.weakened(Certainty.AT_LEAST, "some sizes depend on the data")
-        if figure.certainty is Certainty.EXACT and (is_modelled or graph.was_exported):
+        if figure.certainty is Certainty.EXACT and (is_modelled or graph.was_exported or graph.has_fixed_mode):
             return figure._replace(certainty=Certainty.ESTIMATE)
         return figure

@@ -1,6 +1,7 @@
 """`count`: the costs of one model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -35,8 +36,12 @@ def report_of(model: Model, graph: Graph, options: Options) -> "Report":
     """`graph` has been read from `model`, which is read again if it has a training mode that is asked for."""
     if not (options.recipe and model.has_modes):
         return Report(graph, options)
-    in_training = options._replace(request=options.request._replace(in_training=True))
-    return Report(graph, options, read_graph(model, in_training))
+    request = options.request._replace(in_training=True)
+    report = Report(graph, options, read_graph(model, options._replace(request=request)))
+    if report.training and report.training.has_budget and graph.batch == 1:
+        with suppress(ConvcostError):  # its input may have no batch
+            report.training.take_a_pair(read_graph(model, options._replace(request=request._replace(batch=2))))
+    return report
 
 
 def read_graph(model: Model, options: Options) -> Graph:

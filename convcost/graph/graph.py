@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from convcost.graph.node import Node
+from convcost.graph.program import Program
 from convcost.graph.tensor import Tensor
 from convcost.numbers.exact import Number
 
@@ -33,6 +34,8 @@ class Graph(NamedTuple):
     data_dependent: bool = False  # other input values may cost more or less
     asks_about_its_run: bool = False  # its code reads a value, or asks which device it is on
     was_exported: bool = False  # for inference, so its norms may be folded and its dropout gone
+    has_fixed_mode: bool = False  # it was traced for training, but could not be switched to that
+    program: Program | None = None  # of a TFLite file
 
 
 def needed_for(nodes: Sequence[Node], results: Iterable[Tensor]) -> tuple[Node, ...]:

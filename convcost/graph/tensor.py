@@ -22,12 +22,23 @@ class Tensor:
     tensors that it was made from: itself if it is one, none if it is a buffer.
     """
 
-    __slots__ = ("dtype", "hides_keys", "is_constant", "is_masked", "is_trained", "parameters", "shape", "stored")
+    __slots__ = (
+        "dtype",
+        "hides_keys",
+        "is_constant",
+        "is_masked",
+        "is_trained",
+        "name",
+        "parameters",
+        "shape",
+        "stored",
+    )
 
     def __init__(self, shape: Shape, dtype: str = "float32", stored: int | None = None) -> None:
         self.shape = shape
         self.dtype = dtype
         self.stored = stored  # of a sparse tensor: the entries that it keeps
+        self.name = ""  # of a parameter, where its model has one for it
         self.is_constant = False
         self.is_trained = False  # a parameter that is not frozen, or a tensor for which the code asks a gradient
         self.is_masked = False  # a weight of which a mask may have zeroed some part

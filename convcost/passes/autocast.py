@@ -6,7 +6,7 @@ from convcost.passes.retyping import Twins
 HALF = "float16"  # bfloat16 has the same size
 _CAST_TO_FLOAT32 = """acos asin cosh erfinv exp expm1 log log10 log2 log1p reciprocal rsqrt sinh tan pow softplus
     layernorm rmsnorm groupnorm lrn nll_loss mse_loss binary_cross_entropy_with_logits cdist renorm logsumexp upsample
-    deform_conv""".split()
+    deform_conv nll_loss_forward nll_loss2d_forward smooth_l1_loss huber_loss""".split()
 _GIVE_FLOAT32 = "prod softmax log_softmax cumprod cumsum linalg_vector_norm norm l1 l2 sum".split()  # with no copy
 _CAST_TO_WIDEST = "addcdiv addcmul atan2 grid_sampler_2d grid_sampler_3d index_put scatter_add".split()
 _IN_FLOAT32 = frozenset(_CAST_TO_FLOAT32 + _GIVE_FLOAT32)

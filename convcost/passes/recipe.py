@@ -30,6 +30,6 @@ class Recipe(NamedTuple):
         """The options that decide what a step costs."""
         words = ["--train"] if self.optimizer == "adamw" else ["--train", "--optimizer", self.optimizer]
         for flag, patterns in (("--freeze", self.freeze), ("--checkpoint", self.checkpoint)):
-            for pattern in patterns:
+            for pattern in sorted(patterns):
                 words += [flag, pattern]
         return words

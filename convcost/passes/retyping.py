@@ -17,7 +17,7 @@ class Twins:
             twin = self._twins[tensor] = Tensor(tensor.shape, tensor.dtype, tensor.stored)
             twin.hides_keys, twin.is_trained = tensor.hides_keys, tensor.is_trained
             if tensor.is_constant:
-                twin.is_constant, twin.is_masked = True, tensor.is_masked
+                twin.is_constant, twin.is_masked, twin.name = True, tensor.is_masked, tensor.name
                 twin.parameters = tuple(map(self.of, tensor.parameters))
             self._adjust(tensor, twin)
         return self._twins[tensor]

@@ -25,4 +25,6 @@ def until(graph: Graph, name: str) -> Graph:
     if len(ends) == 1:
         ends = [Port(name, ends[0].tensor)]
     inputs = tuple(port for port in graph.inputs if port.tensor in read)
-    return graph._replace(inputs=inputs, nodes=nodes, outputs=tuple(ends), idle_parameters=(), reference="")
+    return graph._replace(
+        inputs=inputs, nodes=nodes, outputs=tuple(ends), idle_parameters=(), reference="", program=None
+    )

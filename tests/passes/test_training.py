@@ -219,3 +219,58 @@ def test_mixed_precision_follows_the_lists_of_autocast(spec):
 def test_autocast_copies_a_shared_weight_once(spec):
     saved = saved_by_layer(spec("a: conv(3, 1, share=w)", "b: conv(3, 1, share=w)", "c: global_avgpool"), dtype="mixed")
     assert saved["a"] - saved["b"] == 2 * 3 * 3
+
+
+@pytest.mark.parametrize("first", [lambda: torch.jit.script(nn.Conv2d(4, 4, 3)), lambda: nn.LazyConv2d(4, 3)])
+def test_scripted_and_lazy_weights_are_trained(first):
+    totals = convcost.analyze(nn.Sequential(first(), nn.Conv2d(4, 2, 1)), [SHAPE], train=True).totals()
+    assert totals["backward_macs"] == 2 * 4 * 4 * (4 * 4 * 9 + 2 * 4 * 2)
+
+
+def test_a_weight_or_a_result_that_is_changed_past_autograd_keeps_its_gradient():
+    def forward(s, x):
+        s.a.weight.data.clamp_(-1, 1)
+        return F.cosine_similarity(s.a(x), s.b(x))
+
+    totals = against_autograd(Net(forward, a=nn.Conv2d(4, 4, 1), b=nn.Conv2d(4, 4, 1)), inputs=[SHAPE])
+    assert totals["gradient_bytes"] == 4 * totals["params"]
+
+
+@pytest.mark.parametrize("freeze", ["body", ["body.shift", "*.fc.*"]])
+def test_freezing_takes_a_groups_own_parameters_however_it_is_entered(freeze):
+    body = Net(None, fc=nn.Linear(4, 4), shift=(4,))
+    net = Net(lambda s, x: s.head(s.body.fc(x + s.body.shift)), body=body, head=nn.Linear(4, 2))
+    totals = against_autograd(net, inputs=["3x4"], freeze=freeze)
+    assert (totals["trainable_params"], totals["backward_macs"]) == (4 * 2 + 2, 3 * 4 * 2)
+
+
+@pytest.mark.parametrize("batch", [1, 50, 1000])
+def test_learned_queries_grow_with_the_batch(batch):
+    net = Net(lambda s, x: s.fc(s.q.expand(len(x), -1, -1)).relu() + x[:, None], q=(1, 500, 64), fc=nn.Linear(64, 64))
+    largest = convcost.analyze(net, [(batch, 64)], limits={"train_memory": "100MB"}).totals()["max_batch"]
+    peak = convcost.analyze(net, [(largest, 64)], train=True).totals()["train_memory_bytes"]
+    assert peak == pytest.approx(10**8, rel=0.01)
+
+
+def test_pairs_of_samples_make_the_largest_batch_a_bound():
+    net = Net(lambda s, x: s.fc(x) @ s.fc(x).T, fc=nn.Linear(4, 8))
+    assert convcost.analyze(net, ["3x4"], limits={"train_memory": "1MB"}).certainty()["max_batch"] == "at_most"
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (lambda s, x: (s.a(x), s.b(s.a(x).relu())), {}),
+        (lambda s, x: F.cross_entropy(s.a(x), x.argmax(1)) + F.smooth_l1_loss(s.b(x), x), {}),
+        (lambda s, x: s.b(s.b(s.a(x))), {"checkpoint": "b"}),
+    ],
+)
+def test_more_outputs_own_losses_and_repeated_calls(function, options):
+    net = Net(function, a=nn.Conv2d(4, 4, 1), b=nn.Sequential(nn.Conv2d(4, 4, 1), nn.Tanh()))
+    net.a.register_full_backward_hook(lambda *_: None)
+    with torch.inference_mode():
+        against_autograd(net, inputs=[SHAPE], **options)
+
+
+def test_a_bfloat16_module_keeps_bfloat16():
+    against_autograd(nn.Sequential(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.ReLU()).bfloat16(), inputs=[SHAPE])

@@ -13,6 +13,7 @@ from convcost.errors import ConvcostError
 from convcost.numbers import formatting
 from convcost.passes.recipe import Recipe
 from convcost.passes.training.selection import groups_named
+from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.subject import ModelCopy
 from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
@@ -26,11 +27,14 @@ def refuse_if_too_large(peak_bytes: int, name: str) -> None:
         raise ConvcostError(f"A real step of {name} needs {needed}, past the limit of {limit}. Give a smaller --batch.")
 
 
-def prepare_to_train(copy: ModelCopy, recipe: Recipe, name: str) -> None:
+def prepare_to_train(copy: ModelCopy, arguments: Arguments, recipe: Recipe, name: str) -> None:
     copy.train()
+    for _, tensor in arguments.tensors():
+        tensor.requires_grad_(False)
     modules = {path: module for path, module in copy.module.named_modules() if path}
-    for path in groups_named(modules, recipe.freeze, name, "freeze"):
-        modules[path].requires_grad_(False)
+    weights = dict(copy.module.named_parameters(remove_duplicate=False))
+    for path in groups_named([*modules, *weights], recipe.freeze, name, "freeze").keys() & weights.keys():
+        weights[path].requires_grad_(False)
     groups = groups_named(modules, recipe.checkpoint, name, "checkpoint")
     if isinstance(copy.module, Network):
         copy.module.checkpoint_groups(groups)

@@ -171,10 +171,13 @@ def _entry(name: str, own: Any, shared: dict[str, Any], folder: Path) -> Entry:
             },
         )
         limits = parse_limits(_typed(table, "limits", dict, 'a table, as in limits = { macs = "300M" }'))
+        options = with_limits(options, limits)
+        if table.get("train") is False and options.recipe:
+            raise ConvcostError("train = false contradicts its training options or limits. Remove one of them.")
         has_baseline = _typed(table, "baseline", bool, "true or false")
         if not limits and not has_baseline:
             raise ConvcostError("with baseline = false and no limits, there is nothing to check.")
         model = table["model"].replace("\\", "/")
-        return Entry(name, model, with_limits(options, limits), limits, _tolerance(table["tolerance"]), has_baseline)
+        return Entry(name, model, options, limits, _tolerance(table["tolerance"]), has_baseline)
     except ConvcostError as error:
         raise ConvcostError(f"[models.{name}]: {error}") from None

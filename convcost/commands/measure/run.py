@@ -48,7 +48,7 @@ def measure_models(
 ) -> Measurement:
     device = choose_device(on or ("cpu" if threads else None))
     clock = clock or clock_for(device)
-    with repeatable(), using_threads(threads) as threads, torch.no_grad():
+    with repeatable(), using_threads(threads) as threads, torch.inference_mode(False), torch.no_grad():
         contenders = [_prepare(model, options, device) for model, options in models]
         runs = _interleave(contenders, seconds * len(contenders), clock, progress)
         timings = [Timing(each.report, times, _shares(each, clock)) for each, times in zip(contenders, runs)]

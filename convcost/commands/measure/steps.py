@@ -17,7 +17,7 @@ _MOST_STEPS = 500
 
 
 def time_steps(copy: ModelCopy, arguments: Arguments, recipe: Recipe, name: str, seconds: float, clock: Clock) -> Steps:
-    prepare_to_train(copy, recipe, name)
+    prepare_to_train(copy, arguments, recipe, name)
     optimizer = make_optimizer(copy, recipe)
 
     def step() -> float:

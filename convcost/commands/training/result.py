@@ -31,10 +31,15 @@ class Training(TrainingCosts):
         self.profile = options.profile
         self.card_bytes = self.profile.memory if self.profile else None
         self._at_inference = at_inference
+        self._pair: Training | None = None
         super().__init__(graph, options.recipe, options.dtype, on_gpu=bool(self.card_bytes) or options.dtype == "mixed")
         always_idle = {owner for owner, _ in at_inference.idle_parameters}
         idle = (owner for owner, weight in graph.idle_parameters if weight.is_trained and owner not in always_idle)
         self.skipped = list(dict.fromkeys(idle))
+
+    def take_a_pair(self, graph: Graph) -> None:
+        """The same step at batch 2, for the largest batch. At batch 1, torch can do without some copies."""
+        self._pair = Training(graph, self.options, self._at_inference)
 
     def with_changes(self, recipe: Recipe, dtype: str | None) -> "Training":
         return Training(self.graph, self.options._replace(recipe=recipe, dtype=dtype), self._at_inference)
@@ -67,6 +72,8 @@ class Training(TrainingCosts):
 
     @cached_property
     def max_batch(self) -> Number:
+        if self._pair and self._pair.max_batch:
+            return self._pair.max_batch
         batches = []
         if self.card_bytes:
             batches.append(self.largest_batch_within(usable_bytes(self.card_bytes), self.workspace_bytes))
@@ -89,6 +96,9 @@ class Training(TrainingCosts):
         if self.has_budget:
             certainty = Certainty.AT_MOST if peak.certainty is Certainty.AT_LEAST else peak.certainty
             figures["max_batch"] = Figure(self.max_batch, certainty, peak.reasons)
+            if self.pairs_its_samples:
+                bound = Certainty.AT_MOST if self.fits else Certainty.AT_LEAST
+                figures["max_batch"] = figures["max_batch"].weakened(bound, "it pairs every sample with every other")
         if time := self._step_time():
             figures["step_ms"] = time
         if samples := self.recipe.samples:

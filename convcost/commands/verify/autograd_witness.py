@@ -73,7 +73,6 @@ def saved_by_autograd(copy: ModelCopy, arguments: Arguments, has_checkpoints: bo
         result = arguments.call(copy.entry)
         in_loss = True
         loss = loss_of(result)
-        del result
     saved: Counter[str] = Counter()
     for packed in filter(None, (each() for each in packs)):
         for storage in (tensor.untyped_storage() for tensor in _dense([packed.tensor])):
@@ -81,6 +80,7 @@ def saved_by_autograd(copy: ModelCopy, arguments: Arguments, has_checkpoints: bo
                 maker.made.remove(ref(storage))
                 saved[packed.path] += storage.nbytes()
     if has_checkpoints:  # which also hold their keyword arguments, past any hook, and read them when they run again
+        del result
         alive = [held for each in maker.made if (held := each()) is not None]
         with uncompiled(), _Maker() as again:
             loss.backward()

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import torch
+
 from convcost.backends.torch.training import prepare_to_train
 from convcost.commands.training.result import Training
 from convcost.commands.verify.autograd_witness import backward_macs_by_autograd, saved_by_autograd
@@ -25,12 +27,12 @@ def with_training(
         return verdict
 
     def ask(witness: Callable[..., Counter[str]]) -> Counter[str]:
-        with repeatable():
+        with repeatable(), torch.inference_mode(False):
             copy = make_copy()
-            prepare_to_train(copy, training.recipe, name)
-            device = next(copy.module.parameters()).device
+            arguments = make_arguments(copy, inputs, next(copy.module.parameters()).device)
+            prepare_to_train(copy, arguments, training.recipe, name)
             try:
-                return witness(copy, make_arguments(copy, inputs, device))
+                return witness(copy, arguments)
             except USER_ERRORS as error:
                 raise explain(error, f"Training {name} for real failed") from error
 

@@ -14,7 +14,9 @@ from convcost.graph.tensor import Tensor
 _KEEP_INDICES = """assign as_strided unfold diagonal diag_embed col2im upsample roll rot90 index index_put
     index_put_impl unsafe_index_put index_add index_copy index_fill scatter scatter_add slice_scatter select_scatter
     repeat_interleave max_unpool2d max_unpool3d affine_grid_generator pack_padded_sequence""".split()
-_KEEP_OPERANDS = "grid_sampler_2d grid_sampler_3d masked_select mse_loss binary_cross_entropy_with_logits".split()
+_KEEP_OPERANDS = """grid_sampler_2d grid_sampler_3d masked_select weight_norm_interface mse_loss
+    smooth_l1_loss huber_loss nll_loss_forward nll_loss2d_forward
+    binary_cross_entropy binary_cross_entropy_with_logits""".split()
 
 
 class Opaque(Op):
@@ -29,9 +31,7 @@ class Opaque(Op):
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         if self.kind in _KEEP_INDICES:
             return Backward(indices_among(node.inputs))
-        if self.kind == "weight_norm_interface":
-            return Backward([*node.inputs, *node.outputs[1:]])
-        return Backward(node.inputs) if self.kind in _KEEP_OPERANDS else UNKNOWN
+        return Backward([*node.inputs, *node.outputs[1:]]) if self.kind in _KEEP_OPERANDS else UNKNOWN
 
 
 class Uncounted(Opaque):

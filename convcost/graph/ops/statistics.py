@@ -57,7 +57,7 @@ class Norm(Op):
         if self.kind not in _NORMS_WITH_STATISTICS:
             return UNKNOWN
         keeps = [data, *node.inputs[1:]]
-        statistics = self._statistics(node)
+        statistics = self._statistics(node, autograd.on_gpu)
         if self.kind == "rmsnorm":  # a CPU runs it as smaller ops
             is_scaled_apart = not autograd.on_gpu and node.operand("weight") in autograd.needs_gradient
             return Backward([*keeps, statistics, *([data.like()] if is_scaled_apart else [])])
@@ -67,12 +67,14 @@ class Norm(Op):
             keeps += [statistics, statistics.like()]
         return Backward(keeps)
 
-    def _statistics(self, node: Node) -> Tensor:
-        shape = node.data.shape
+    def _statistics(self, node: Node, on_gpu: bool) -> Tensor:
+        shape, dtype = node.data.shape, (node.operand("weight") or node.data).dtype
+        if on_gpu and dtype != "float64":
+            dtype = "float32"
         if self.kind == "batchnorm":
-            return Tensor.constant(shape[1:2])
+            return Tensor.constant(shape[1:2], dtype)
         sizes = [size for axis, size in enumerate(shape) if axis not in self.axes]
-        return node.data.like((*sizes, self.groups), "float32")
+        return node.data.like((*sizes, self.groups), dtype)
 
 
 @dataclass(eq=False, repr=False)
@@ -155,5 +157,5 @@ class Loss(Op):
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         batch, _, *sizes = node.data.shape
         return Backward(
-            [node.data, Tensor((batch, *sizes), "int64"), Tensor.constant(())]
+            [node.data, Tensor((batch, *sizes), "int64"), Tensor.constant((), node.data.dtype)]
         )  # the labels, and their number

@@ -5,7 +5,7 @@ from convcost.graph import Graph, Node, Port, Tensor, ops
 from convcost.passes.canonical import canonical
 from convcost.passes.precision import with_floats_as
 from convcost.passes.recipe import Recipe
-from convcost.passes.training.eager import as_eager_mode_runs_it
+from convcost.passes.training.eager import as_eager_mode_runs_it, with_batch_marked
 from convcost.passes.training.flow import Flow, with_gradients
 from convcost.passes.training.selection import checkpointed, frozen
 from convcost.passes.training.step import Step, StepWriter
@@ -18,7 +18,7 @@ def training_step(graph: Graph, recipe: Recipe, dtype: str | None, on_gpu: bool)
     graph = frozen(graph, recipe.freeze)
     graph = as_eager_mode_runs_it(graph)
     contractions = _contractions(graph)
-    graph = _with_loss(graph)
+    graph = _with_loss(with_batch_marked(graph))
     if dtype:
         graph = with_floats_as(graph, dtype, shows_casts=True)
     flow = Flow(graph, checkpointed(graph, recipe.checkpoint), contractions, on_gpu)

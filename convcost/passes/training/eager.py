@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from convcost.graph import Graph, Node, Tensor, ops
 from convcost.passes.canonical import canonical
 from convcost.passes.in_place import activations_in_place
+from convcost.passes.retyping import Twins
 
 
 def as_eager_mode_runs_it(graph: Graph) -> Graph:
@@ -14,6 +15,23 @@ def as_eager_mode_runs_it(graph: Graph) -> Graph:
     elif any(node.origin for node in graph.nodes):
         return graph
     return graph._replace(nodes=tuple(_rewritten(graph)))
+
+
+def with_batch_marked(graph: Graph) -> Graph:
+    """Learned queries that are repeated for each image, and masks that the code makes for each, are no constants."""
+    growing: set[Tensor] = set()
+    for node in graph.nodes:
+        if node.output.is_constant:
+            is_made_to_size = node.op.repeats_elements or node.op.kind in ("repeat", "constant")
+            has_batch = len(node.output.shape) > 1 and node.output.shape[0] == graph.batch
+            is_from_one = not node.inputs or node.data.shape[: -len(node.output.shape) + 1] in ((), (1,))
+            if (is_made_to_size and has_batch and is_from_one) or not growing.isdisjoint(node.inputs):
+                growing.update(node.outputs)
+
+    def mark(old: Tensor, twin: Tensor) -> None:
+        twin.is_constant &= old not in growing
+
+    return Twins(mark).of_graph(graph) if growing else graph
 
 
 def _rewritten(graph: Graph) -> Iterator[Node]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise, zip_longest
 
 from convcost.errors import suggestion
 from convcost.graph import Graph, Node, Tensor
@@ -27,10 +27,16 @@ def groups_named(names: Iterable[str], patterns: Sequence[str], model: str, opti
 def frozen(graph: Graph, patterns: Sequence[str]) -> Graph:
     if not patterns:
         return graph
-    owned = [(node.name, weight) for node in graph.nodes for tensor in node.inputs for weight in tensor.parameters]
-    names = [*(node.name for node in graph.nodes), *(owner for owner, _ in graph.idle_parameters)]
+    owned = [(weight.name or owner, weight) for owner, weight in graph.idle_parameters]
+    for node in graph.nodes:
+        for role, tensor in zip_longest(node.op.roles, node.operands):
+            weights_of_operand = tensor.parameters if tensor else ()
+            owned += [(weight.name or f"{node.name}.{role or 'weight'}", weight) for weight in weights_of_operand]
+            if tensor and weights_of_operand == (tensor,):  # it reads the weight itself, whoever owns that
+                owned.append((node.name, tensor))
+    names = [*(node.name for node in graph.nodes), *(name for name, _ in owned)]
     picked = groups_named(names, patterns, graph.name, "freeze")
-    weights = {weight for owner, weight in (*owned, *graph.idle_parameters) if owner in picked}
+    weights = {weight for name, weight in owned if name in picked}
 
     def freeze(old: Tensor, twin: Tensor) -> None:
         twin.is_trained &= old not in weights
@@ -47,4 +53,14 @@ def checkpointed(graph: Graph, patterns: Sequence[str]) -> list[list[Node]]:
     def region_of(node: Node) -> object:
         return (node.origin and node.origin.checkpoint) or picked.get(node.name)
 
-    return [list(nodes) for region, nodes in groupby(graph.nodes, region_of) if region]
+    runs = [list(nodes) for region, nodes in groupby(graph.nodes, region_of) if region]
+    return [call for run in runs for call in _by_call(run)]
+
+
+def _by_call(run: list[Node]) -> list[list[Node]]:
+    """A module that is called twice in a row makes two checkpoints. It starts again on the same weights."""
+    first = run[0]
+    if first.origin is None or first.origin.checkpoint or not any(tensor.parameters for tensor in first.inputs[1:]):
+        return [run]
+    starts = [place for place, node in enumerate(run) if node.inputs[1:] == first.inputs[1:] and node.origin]
+    return [run[start:stop] for start, stop in pairwise([*starts, len(run)])]

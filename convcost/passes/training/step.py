@@ -92,7 +92,7 @@ class StepWriter:
             if node.view_of and output is node.output:
                 blocks[output] = blocks.get(node.view_of)
             else:
-                blocks[output] = self._block_for(output)
+                blocks[output] = output.like()
                 makes.append(blocks[output])
         kept = []
         for tensor in self._flow.backwards[node].keeps if keeps and node in self._flow.backwards else ():
@@ -109,12 +109,6 @@ class StepWriter:
             self._held.setdefault(node.origin.held_until, []).append(blocks[node.output])
         self._add(node.name, phase, reads, makes)
         return kept
-
-    def _block_for(self, tensor: Tensor) -> Tensor:
-        block = tensor.like()
-        if tensor.is_constant and not tensor.parameters and len(tensor.shape) > 1:  # such as a mask that the code makes
-            block.is_constant = not surely(tensor.shape[0] == self._flow.graph.batch)
-        return block
 
     def _backward(self, node: Node) -> None:
         backward = self._flow.backwards[node]

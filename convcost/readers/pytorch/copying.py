@@ -125,7 +125,7 @@ class Copier:
             self._copies.setdefault(id(inner), inner_copy)
             self.modules.append(inner_copy)
         for weight, weight_copy in zip(module.parameters(), copy.parameters()):
-            self._copies.setdefault(id(weight), weight_copy)
+            self._copies.setdefault(id(weight), weight_copy.requires_grad_(weight.requires_grad))
         return copy
 
     def _object(self, value: Any) -> Any:

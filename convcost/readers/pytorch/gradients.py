@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from types import CodeType, FrameType
 from typing import Any
@@ -24,6 +24,7 @@ class GradientWatch:
         self._nodes = nodes
         self._tensor_of = tensor_of
         self._needs_gradient: set[Tensor] = set()
+        self._detached: set[Tensor] = set()  # these share their memory with a tensor that needs one
         self._checkpoint: FrameType | None = None  # kept, so that the next call's frame cannot be taken for it
         self._checkpoints = 0
         self._releases: dict[Node, int] = {}  # how many nodes had run when the code let go of its result
@@ -66,10 +67,20 @@ class GradientWatch:
             kinds += kind.__subclasses__()
         return {getattr(inspect.unwrap(kind.forward), "__code__", None): kind.__name__ for kind in reversed(kinds)}
 
+    def overlooks(self, target: torch.Tensor, operands: Sequence[torch.Tensor]) -> bool:
+        """Whether it writes past autograd, as initializing or clipping a weight does. The gradient flows as before."""
+        if self.origin.stops_gradients:
+            return self.requires_grad(target) or self._tensor_of(target) in self._detached
+        return self._tensor_of(target) in self._detached and not any(map(self.requires_grad, operands))
+
     def follow(self, node: Node, result: Any) -> None:
         assert node.origin is not None
         if not node.origin.stops_gradients and any(map(self._has_gradient, node.inputs)):
             self._needs_gradient.update(output for output in node.outputs if output.is_real_or_complex)
+        if node.view_of in self._detached or (
+            node.view_of and node.origin.stops_gradients and self._has_gradient(node.view_of)
+        ):
+            self._detached.add(node.output)
         if node.view_of is None and isinstance(result, torch.Tensor) and result.layout is torch.strided:
             self._watches.append(ref(result.untyped_storage(), lambda _: self._release(node)))
 

@@ -65,6 +65,8 @@ class Recorder(internals.TorchDispatchMode):
         idle = self._values.idle_parameters(self._copy.module, used)
         if not (used or idle) and any(node.op.window and node.inputs[-1].is_constant for node in nodes):
             warnings.append(_NO_PARAMETERS)
+        if self.writer.watch:
+            self._values.name_parameters(self._copy.module)
         if self._has_fixed_mode:
             warnings.append(_FIXED_MODE)
         self.writer.name_nodes()
@@ -74,6 +76,7 @@ class Recorder(internals.TorchDispatchMode):
             outputs,
             idle_parameters=tuple(idle),
             warnings=tuple(warnings),
+            has_fixed_mode=self._has_fixed_mode,
             has_unknown_sizes=has_left_torch,
             data_dependent=self._data_dependent,
             asks_about_its_run=self._data_dependent or self.executor.was_asked_for_device,
@@ -162,6 +165,8 @@ class Recorder(internals.TorchDispatchMode):
             result = as_fused_attention_gives_it(result, tensors[0])
         if reads_values(operator, tensors) and not all(value.tensor.is_constant for value in before):
             self._data_dependent = True
+        if watch and written and watch.overlooks(written[0], tensors):
+            return result
         outputs = [result] if type(result) is torch.Tensor else tensors_in([result]) or written
         if outputs and (operator.returns_written or not tensors or outputs is written or outputs[0] is not tensors[0]):
             said = rule(OperatorCall(operator, arguments, tensors, outputs, partial(self._packed_weights, args)))

@@ -42,7 +42,9 @@ class ModelCopy(NamedTuple):
             self.module.eval()
 
     def train(self) -> bool:
-        """False if its mode is fixed."""
+        """False if its mode is fixed. Backward hooks are dropped: they need autograd, and change no cost."""
+        for module in self.modules:
+            vars(module).update(_backward_hooks={}, _backward_pre_hooks={})
         with suppress(NotImplementedError):
             self.module.train()
             return not isinstance(self.module, torch.export.UnflattenedModule)

@@ -116,6 +116,11 @@ class Values:
             return self._held_by(("module", id(module)), partial(weights_of_module, module))
         return [w for pack in packs for w in self._held_by(("pack", hash(pack)), partial(weights_of_pack, pack))]
 
+    def name_parameters(self, root: nn.Module) -> None:
+        for name, weight in root.named_parameters():
+            if id(weight) in self._parameters:
+                self._parameters[id(weight)].name = name
+
     def idle_parameters(self, root: nn.Module, used: set[Tensor]) -> list[tuple[str, Tensor]]:
         """Each with the name of its owner."""
         has_used_all = len(self._parameters) == len(self._weights) and used.issuperset(self._parameters.values())

@@ -30,8 +30,8 @@ def conditions(report: Report, training: Training) -> str:
 def _settings(report: Report, training: Training) -> list[str]:
     recipe = training.recipe
     words = [notation.dtype(report), OPTIMIZERS[recipe.optimizer].label]
-    words += [f"{formatting.listed(recipe.freeze, 4)} frozen"] if recipe.freeze else []
-    words += [f"{formatting.listed(recipe.checkpoint, 4)} checkpointed"] if recipe.checkpoint else []
+    words += [f"freezing {' and '.join(recipe.freeze)}"] if recipe.freeze else []
+    words += [f"checkpointing {' and '.join(recipe.checkpoint)}"] if recipe.checkpoint else []
     return words
 
 
@@ -65,9 +65,11 @@ def _peak(report: Report, training: Training) -> str:
 
 def _verdict(report: Report, training: Training) -> str:
     places = []
-    if training.profile and training.card_bytes:
+    if training.profile and training.card_bytes and (training.fits or not training.fits_the_card):
         places.append(f"on {training.profile.name} ({formatting.byte_size(training.card_bytes)})")
-    if training.recipe.memory_limit is not None:
+    if training.recipe.memory_limit is not None and (
+        training.fits or training.peak_bytes > training.recipe.memory_limit
+    ):
         places.append(f"within {formatting.byte_size(training.recipe.memory_limit)}")
     answer = "no, not"
     if training.fits:
@@ -111,7 +113,10 @@ def _remedy_row(remedy: Remedy, training: Training) -> Row:
 def footnote(report: Report, training: Training) -> Note:
     """For a page of several models or designs."""
     text = f"Training: {', '.join(_settings(report, training))}."
-    if training.profile and training.profile.training:
+    if training.profile and not training.fits_the_card:
+        subject = f"{report.model} at {notation.batch(report.graph)}"
+        return Note(f"{text} With workspace and the driver, {subject} does not fit {training.profile.name}.", "warn")
+    if training.profile and training.profile.training and _has_time(report):
         text += f" A step's time is predicted on {training.profile.name} ({training.profile.training.holds_for()})."
     return Note(text, "dim")
 
@@ -122,5 +127,9 @@ def table_of_models(names: list[str], reports: list[Report]) -> Table:
     keys = [key for key in titles if key in reports[0].figures]
     if not all(is_plain(report.figures["train_memory_bytes"].value) for report in reports):
         keys.remove("train_memory_bytes")
-    rows = [Row([name, *(notation.marked(report, key) for key in keys)]) for name, report in zip(names, reports)]
+    exactly = {"max_batch": formatting.exact}
+    rows = [
+        Row([name, *(notation.marked(report, key, exactly.get(key)) for key in keys)])
+        for name, report in zip(names, reports)
+    ]
     return Table([Column("training", "left", 20), *(Column(titles[key]) for key in keys)], rows)

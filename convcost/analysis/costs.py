@@ -26,8 +26,8 @@ class Costs:
         self.uncounted = list(dict.fromkeys(node.op.kind for node in graph.nodes if not node.op.is_counted))
 
     @property
-    def training_figures(self) -> Mapping[str, Figure]:
-        """By the key of their metric. Empty unless a training step was asked for."""
+    def asked_figures(self) -> Mapping[str, Figure]:
+        """Those of a training step or of a microcontroller, by the key of their metric."""
         return {}
 
     @property
@@ -99,6 +99,8 @@ class Costs:
         return self._analyses.fields.off_centre_merges()
 
     def of_counted_ops(self, figure: Figure) -> Figure:
+        if self.graph.took_the_costlier_branch:
+            figure = figure.weakened(Certainty.AT_MOST, "it is for the costlier branch of an If")
         if self.complete:
             return figure
         return figure.weakened(Certainty.AT_LEAST, f"these ops are uncounted: {formatting.listed(self.uncounted)}")

@@ -46,7 +46,7 @@ def _narrowest_field(costs: Costs) -> Figure:
 
 def _of_training(key: str, label: str, unit: Unit, limit: str = "", may_not_grow: bool = False) -> Metric:
     def figure(costs: Costs) -> Figure | None:
-        return costs.training_figures.get(key)
+        return costs.asked_figures.get(key)
 
     return Metric(key, label, unit, figure, limit, may_not_grow=may_not_grow, is_of_training=True)
 
@@ -92,6 +92,9 @@ METRICS = (
     _of_training("step_ms", "step time", units.TIME, "step_time"),
     _of_training("run_flops", "FLOPs of the run", units.COUNT),
     _of_training("run_hours", "time of the run", units.HOURS),
+    Metric("planned_bytes", "planned arena", units.BYTES, lambda c: c.asked_figures.get("planned_bytes")),
+    Metric("arena_bytes", "RAM", units.BYTES, lambda c: c.asked_figures.get("arena_bytes"), "ram", "memory", True),
+    Metric("flash_bytes", "flash", units.BYTES, lambda c: c.asked_figures.get("flash_bytes"), "flash", "params", True),
 )
 BY_KEY = {metric.key: metric for metric in METRICS}
 BY_LIMIT = {metric.limit: metric for metric in METRICS if metric.limit}

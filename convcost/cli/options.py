@@ -52,7 +52,9 @@ design = combined(
 until = click.option("--until", metavar="LAYER", help="Keep only what this layer or group depends on.")
 hardware = combined(
     click.option("--dtype", metavar="TYPE", help=f"The type that memory is counted in: {', '.join(DTYPES)}."),
-    click.option("--device", metavar="NAME_OR_FILE", help="Predict latency with this device profile."),
+    click.option(
+        "--device", metavar="NAME_OR_FILE", help="A device profile, for latency; or tflite-micro, for RAM and flash."
+    ),
 )
 training = combined(
     click.option("--train", is_flag=True, help="Add the cost of a training step. The next options imply it."),

@@ -10,6 +10,7 @@ from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.insights import Insight, insights
 from convcost.analysis.layers import Layer
 from convcost.analysis.metrics import BY_KEY, figures_of
+from convcost.analysis.types import Types, types_in
 from convcost.commands.options import Options
 from convcost.commands.result import SCHEMA, Result
 from convcost.errors import ConvcostError
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from convcost.commands.training.remedies import Remedy
     from convcost.commands.training.result import Training
     from convcost.runtimes.eager.forecast import Forecast
+    from convcost.runtimes.tflite_micro import Deployment
 
 
 def count(model: Model, options: Options) -> "Report":
@@ -81,15 +83,20 @@ class Report(Costs, Result):
             self.forecast = forecast.Forecast(options.profile, as_read, options.request.batch is not None)
         graph = canonical(as_read)
         super().__init__(with_floats_as(graph, options.dtype) if options.dtype else graph, self.forecast)
+        self.deployment: Deployment | None = None
+        if options.is_for_micro:
+            from convcost.runtimes import tflite_micro
+
+            self.deployment = tflite_micro.Deployment(self.graph, options.dtype)
 
     @property
     def warnings(self) -> list[str]:
-        parts = self.graph, self.forecast, self.training
+        parts = self.graph, self.forecast, self.training, self.deployment
         return list(dict.fromkeys(warning for part in parts if part for warning in part.warnings))
 
-    @property
-    def training_figures(self) -> Mapping[str, Figure]:
-        return self.training.figures if self.training else {}
+    @cached_property
+    def asked_figures(self) -> Mapping[str, Figure]:
+        return {key: each for part in (self.training, self.deployment) if part for key, each in part.figures.items()}
 
     @cached_property
     def trainable_params(self) -> Number:
@@ -116,6 +123,16 @@ class Report(Costs, Result):
 
     @property
     def dtype(self) -> str:
+        """That of most activations."""
+        quantized = [dtype for dtype in self.types.activations[:1] if "int" in dtype and self.weights]
+        return self.options.dtype or next(iter(quantized), self.float_dtype)
+
+    @cached_property
+    def types(self) -> Types:
+        return types_in(self.graph)
+
+    @property
+    def float_dtype(self) -> str:
         """What floats are stored as."""
         floats = (tensor.dtype for node in self.graph.nodes for tensor in node.outputs if "float" in tensor.dtype)
         return self.options.dtype or next(floats, "float32")
@@ -148,6 +165,7 @@ class Report(Costs, Result):
             "totals": self.totals(),
             "certainty": self.certainty(),
             "dtype": self.dtype,
+            "types": self.types._asdict(),
             "peak_memory_layer": self.peak_layer,
             "nonlinearities": self.nonlinearities,
             "data_dependent": self.graph.data_dependent,
@@ -161,6 +179,8 @@ class Report(Costs, Result):
         table: dict[str, Any] = {}
         if self.options.profile:
             table["device"] = self.forecast.to_dict() if self.forecast else self.options.profile.summary()
+        if self.deployment:
+            table["device"] = self.deployment.to_dict()
         if self.training:
             table["training"] = self.training.to_dict() | {"remedies": [each.to_dict() for each in self.remedies]}
         return table

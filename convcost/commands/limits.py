@@ -9,7 +9,7 @@ from convcost.commands.count import Report
 from convcost.commands.options import Options
 from convcost.errors import ConvcostError, suggestion
 from convcost.numbers.exact import Number
-from convcost.numbers.units import read_amount
+from convcost.numbers.units import BYTES, read_amount
 from convcost.passes.recipe import Recipe
 
 _DOUBTS = {
@@ -29,6 +29,8 @@ class MissingDevice(ConvcostError):
 
 def missing_device(metric: Metric, start: str) -> MissingDevice:
     device = "a device with training prices, such as rtx3090" if metric.is_of_training else "a device"
+    if metric.unit is BYTES:
+        device = "the device tflite-micro"
     return MissingDevice(f"{start} {metric.label} needs {device}. Give --device, or `device` in the config.")
 
 

@@ -22,6 +22,7 @@ class Options(NamedTuple):
     profile: "Profile | None" = None
     symbolic: tuple[str, ...] = ()
     recipe: Recipe | None = None  # None: no training step is asked for
+    is_for_micro: bool = False  # the device is TFLite Micro, which has no profile
 
     def with_variables(self, variables: Mapping[str, Any]) -> "Options":
         return self._replace(request=self.request._replace(variables=variables))
@@ -43,15 +44,25 @@ def make_options(
 ) -> Options:
     symbols = (symbolic,) if isinstance(symbolic, str) else tuple(dict.fromkeys(symbolic))
     profile = None
-    if device is not None:
+    if device is not None and symbols:
+        raise ConvcostError("A device needs numbers: --device cannot be combined with --symbolic.")
+    if device is not None and not is_micro(device):
         from convcost.runtimes.profiles import load_profile
 
-        if symbols:
-            raise ConvcostError("Latency needs numbers: --device cannot be combined with --symbolic.")
         profile = load_profile(device)
     return Options(
-        make_request(inputs, batch, variables), until, _dtype(dtype), profile, symbols, make_recipe(training or {})
+        make_request(inputs, batch, variables),
+        until,
+        _dtype(dtype),
+        profile,
+        symbols,
+        make_recipe(training or {}),
+        is_micro(device),
     )
+
+
+def is_micro(device: object) -> bool:
+    return str(device).lower().replace("_", "-") in ("tflite-micro", "tflm", "litert-micro")
 
 
 def _dtype(given: Any) -> str | None:

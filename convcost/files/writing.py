@@ -27,7 +27,7 @@ class Kind(StrEnum):
 
 _KINDS_BY_SUFFIX = {
     **dict.fromkeys((".yaml", ".yml"), Kind.SPEC),
-    **dict.fromkeys((".py", ".onnx", ".pt", ".pt2", ".pth"), Kind.MODEL),
+    **dict.fromkeys((".py", ".onnx", ".tflite", ".h5", ".keras", ".pt", ".pt2", ".pth"), Kind.MODEL),
     ".toml": Kind.CONFIG,
 }
 _RULE = "Output never replaces an input of this command, or a file of another kind. Choose another name"

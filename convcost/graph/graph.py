@@ -32,6 +32,7 @@ class Graph(NamedTuple):
     input_is_guessed: bool = False
     has_unknown_sizes: bool = False  # some tensors stand as scalars, so memory is a lower bound
     data_dependent: bool = False  # other input values may cost more or less
+    took_the_costlier_branch: bool = False  # where the data decides, so its counts are upper bounds
     asks_about_its_run: bool = False  # its code reads a value, or asks which device it is on
     was_exported: bool = False  # for inference, so its norms may be folded and its dropout gone
     has_fixed_mode: bool = False  # it was traced for training, but could not be switched to that

@@ -1,5 +1,7 @@
 """A network as a TFLite interpreter sees it: a flat list of kernels, each of which writes to memory of its own."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from convcost.graph.tensor import Tensor
@@ -11,7 +13,8 @@ class Instruction(NamedTuple):
     operator: str  # by TFLite's name, such as CONV_2D
     inputs: tuple[Tensor, ...]  # what is stored in the file, or kept from run to run, is a constant
     outputs: tuple[Tensor, ...]
-    scales: Number = 0  # of its weight, if that is quantized channel by channel
+    channels: Number = 0  # that a layer with weights gives
+    has_channel_scales: bool = False  # its weight is quantized channel by channel
 
 
 class Program(NamedTuple):
@@ -22,3 +25,5 @@ class Program(NamedTuple):
     setup: tuple[str, ...] = ()  # the operators that run only once, or only in a loop or a branch
     state: tuple[Tensor, ...] = ()  # kept from run to run
     file_bytes: int | None = None  # None: it has not been converted yet
+    places: Mapping[Tensor, int] = MappingProxyType({})  # in the file's list, where that is not the running order
+    has_stale_shapes: bool = False  # some that the file stores are placeholders, which only a full runtime works out

@@ -6,6 +6,7 @@ from math import prod
 from convcost.numbers.exact import Number, Shape
 
 BITS = {
+    **dict.fromkeys(("int2", "uint2"), 2),
     **dict.fromkeys(("int4", "uint4", "float4"), 4),
     **dict.fromkeys(("bool", "int8", "uint8", "float8"), 8),
     **dict.fromkeys(("float16", "bfloat16", "int16", "uint16"), 16),
@@ -13,6 +14,7 @@ BITS = {
     **dict.fromkeys(("float64", "int64", "uint64", "complex64"), 64),
     "complex128": 128,
 }
+FOLDED = "folded"  # the type of a parameter that has become part of another, and so takes no bytes
 
 
 class Tensor:
@@ -90,5 +92,5 @@ class Tensor:
 
     @property
     def bytes(self) -> Number:
-        entries, bits = prod(self.shape) if self.stored is None else self.stored, BITS[self.dtype]
+        entries, bits = prod(self.shape) if self.stored is None else self.stored, BITS.get(self.dtype, 0)
         return entries * (bits // 8) if bits >= 8 else (entries * bits + 7) // 8

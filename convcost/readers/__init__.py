@@ -11,10 +11,11 @@ from convcost.readers.pytorch import TorchModel
 from convcost.readers.request import split_model
 from convcost.readers.spec import SpecModel
 from convcost.readers.spec.catalog import builtin_names
+from convcost.readers.tflite import TfliteModel
 
 __all__ = ["Model", "find_model"]
 
-_READERS: tuple[type[Model], ...] = (TorchModel, OnnxModel, SpecModel)
+_READERS: tuple[type[Model], ...] = (TfliteModel, TorchModel, OnnxModel, SpecModel)
 
 
 def find_model(model: Any, folder: Path = Path()) -> Model:
@@ -35,7 +36,7 @@ def _advice(target: str, folder: Path) -> str:
         return f" Name the class or function in it, as in {target}:Net."
     if "@" in target:
         return " Variables are written MODEL@name=value."
-    for suffix in (".yaml", ".yml", ".onnx") if len(target) < 200 else ():
+    for suffix in (".yaml", ".yml", ".onnx", ".tflite") if len(target) < 200 else ():
         if (folder / f"{target}{suffix}").is_file():
             return f" Did you mean '{target}{suffix}'?"
     forms = "Run `convcost list`, or give a file, torchvision:NAME, timm:NAME, hf:NAME or file.py:factory."

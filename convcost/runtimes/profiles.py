@@ -127,7 +127,9 @@ def find_device(device: "str | PathLike[str]", folder: Path = Path()) -> Path:
         return _FOLDER / f"{folded}.json"
     path = locate(device, folder)
     if not path.suffix and not (len(folded) < 200 and path.is_file()):
-        advice = f"Use {' or '.join(builtin_devices())}, or a file from `convcost calibrate -o my-cpu.json`."
+        advice = (
+            f"Use {', '.join(builtin_devices())}, tflite-micro, or a file from `convcost calibrate -o my-cpu.json`."
+        )
         raise ConvcostError(f"Unknown device '{device}'. {advice}")
     return path
 

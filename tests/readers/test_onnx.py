@@ -204,11 +204,11 @@ IF = """g (float[1, 3] x %s) => (float[] y) {
     [
         (True, "MatMul(x, w)", 9 + 6, []),
         (False, "MatMul(x, w)", 6, []),
-        (None, "MatMul(x, w)", 6, ["If"]),
+        (None, "MatMul(x, w)", 9 + 6, []),
         (None, "Neg(x)", 6, []),
     ],
 )
-def test_if_is_counted_or_flagged(condition, branch, macs, uncounted):
+def test_if_counts_the_branch_taken_or_else_the_dearer_one(condition, branch, macs, uncounted):
     known = {} if condition is None else {"c": numpy.array(condition)}
     report = convcost.analyze(parse(IF % ("" if known else ", bool c", branch), w=(3, 3), v=(3, 2), **known))
     assert (report.macs, report.uncounted) == (macs, uncounted)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from convcost.commands.limits import Limit, parse_limits, with_limits
-from convcost.commands.options import Options, make_options
+from convcost.commands.options import Options, is_micro, make_options
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import BASELINE_NAME, read_text
 from convcost.numbers.units import read_amount
@@ -162,7 +162,7 @@ def _entry(name: str, own: Any, shared: dict[str, Any], folder: Path) -> Entry:
             _typed(table, "set", dict, "a table, as in set = { width = 0.5 }"),
             _typed(table, "until", str, "a layer's name"),
             table.get("dtype"),
-            device and find_device(device, folder),
+            device if not device or is_micro(device) else find_device(device, folder),
             training={
                 "train": _typed(table, "train", bool, "true or false"),
                 "optimizer": _typed(table, "optimizer", str, "text"),

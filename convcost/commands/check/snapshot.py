@@ -74,7 +74,7 @@ def _settings(report: Report) -> dict[str, str]:
     variables = sorted((name, _plainly(python_value(value))) for name, value in request.variables.items())
     return {
         "input": ", ".join(item.as_typed() for item in inputs),
-        "dtype": report.dtype,
+        "dtype": report.float_dtype,
         "set": ", ".join(f"{name}={value}" for name, value in variables),
         "until": report.options.until or "",
         "part": report.graph.part,

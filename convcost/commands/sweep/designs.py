@@ -83,7 +83,7 @@ class Designs:
 
     def command(self, variables: Mapping[str, Any], device: object) -> str:
         """The `count` command that gives this design."""
-        request, until, dtype, *_, recipe = self.options_for(variables)
+        request, until, dtype, *_ = self.options_for(variables)
         words = ["convcost", "count", split_model(self.model.name)[0]]
         for name, value in request.variables.items():
             words += ["--set", f"{name}={show(value) if isinstance(value, int | Fraction | str) else value}"]
@@ -92,7 +92,7 @@ class Designs:
         for flag, setting in (("--batch", request.batch), ("--until", until), ("--dtype", dtype), ("--device", device)):
             if setting is not None:
                 words += [flag, str(setting)]
-        if recipe:
+        if recipe := self.options.recipe:
             words += recipe.as_typed()
             words += ["--samples", str(recipe.samples)] if recipe.samples else []
             words += [] if recipe.memory_limit is None else ["--limit", f"train_memory={recipe.memory_limit}"]

@@ -8,7 +8,7 @@ import numpy
 
 from convcost.analysis.metrics import BY_LIMIT, METRICS
 from convcost.commands.count import Report
-from convcost.commands.limits import Limit, with_limits
+from convcost.commands.limits import Limit, missing_device, with_limits
 from convcost.commands.options import Options
 from convcost.commands.result import SCHEMA, Result
 from convcost.commands.sweep.designs import Designs
@@ -44,6 +44,9 @@ class Sweep(Result):
         self.objective = aims.objective(self.grid, options.profile)
         self.pareto = aims.pareto_goals(self.grid, options.profile)
         ranked = [BY_LIMIT[goal.name] for goal in (self.objective, *self.pareto) if goal and not goal.is_variable]
+        for metric in ranked:
+            if metric.limit in ("ram", "flash") and not options.is_for_micro:
+                raise missing_device(metric, "A goal on")
         if any(metric.is_of_training for metric in ranked):
             options = options._replace(recipe=options.recipe or Recipe())
         options = with_limits(options, limits)

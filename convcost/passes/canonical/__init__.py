@@ -2,6 +2,7 @@
 
 from convcost.graph import Graph, Node, ops
 from convcost.passes.canonical import activations, layout, norms, products
+from convcost.passes.canonical.quantization import without_pairs
 from convcost.passes.canonical.rewriting import Rewriter, Rule
 
 # By the class of the node at which a pattern ends.
@@ -19,6 +20,7 @@ _THEN: dict[type, tuple[Rule, ...]] = {
 
 
 def canonical(graph: Graph) -> Graph:
+    graph = without_pairs(graph)
     rewriter = Rewriter(graph)
     for rules in (_FIRST, _THEN):
         for node in graph.nodes:

@@ -41,9 +41,11 @@ def fold(call: OnnxNode) -> list[OnnxValue]:
         case "Size":
             return [_known(numpy.int64(prod(call.shape())))]
         case "DequantizeLinear":
-            value = OnnxValue(TensorProto.FLOAT, call.present[0].shape)
+            value = OnnxValue(call.own_output_type or TensorProto.FLOAT, call.present[0].shape)
             value.stored_in = call.present[0].stored_in
             return [value]
+        case "Optional" | "SequenceConstruct" | "SequenceEmpty":  # which NumPy cannot hold
+            return call.inferred
         case "Identity":
             # PyTorch's exporter writes equal vectors, such as untrained biases, once, and the rest as copies.
             value = copy(call.present[0])
@@ -99,5 +101,5 @@ def _evaluate(call: OnnxNode) -> Any:
     try:
         graph = onnx.GraphProto(node=[call.node], input=inputs, output=outputs)
         return ReferenceEvaluator(graph, opsets={"": call.opset}).run(None, contents)
-    except (RuntimeError, TypeError, NotImplementedError):
+    except (RuntimeError, TypeError, NotImplementedError, AssertionError):
         return None

@@ -6,16 +6,16 @@ from typing import NamedTuple
 class Standard(NamedTuple):
     op_type: str
     operands: tuple[int, ...] | slice = slice(None)  # the rest are scales and zero points
-    output_type: str = "same"  # as the first operand; or int32, or float
+    output_type: str | int = "same"  # as the first operand; or int32, or float; or as the operand in that place
     channels_last: bool = False
 
 
 _SAME_IN_BOTH = {
-    "QLinearConv": Standard("Conv", (0, 3, 8)),
-    "QLinearMatMul": Standard("MatMul", (0, 3)),
+    "QLinearConv": Standard("Conv", (0, 3, 8), 7),
+    "QLinearMatMul": Standard("MatMul", (0, 3), 7),
     "ConvInteger": Standard("Conv", (0, 1), "int32"),
     "MatMulInteger": Standard("MatMul", (0, 1), "int32"),
-    "DequantizeLinear": Standard("DequantizeLinear", (0,), "float"),
+    "DequantizeLinear": Standard("DequantizeLinear", (0,), 1),
     "QuantizeLinear": Standard("QuantizeLinear"),
     "SimplifiedLayerNormalization": Standard("RMSNormalization"),
 }
@@ -29,7 +29,7 @@ _ONNX_RUNTIME = {
         f"QLinear{name}": Standard(name, (0,))
         for name in ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool", "ReduceMean")
     },
-    "QGemm": Standard("Gemm", (0, 3, 6)),
+    "QGemm": Standard("Gemm", (0, 3, 6), 8),
     "MatMulInteger16": Standard("MatMul", (0, 1), "int32"),
     "MatMulIntegerToFloat": Standard("MatMul", (0, 1, 6), "float"),
     "DynamicQuantizeMatMul": Standard("MatMul", (0, 1, 4)),
@@ -40,7 +40,7 @@ _ONNX_RUNTIME = {
     "FusedGemm": Standard("Gemm"),
     "FusedMatMul": Standard("MatMul"),
     "TransposeMatMul": Standard("MatMul"),
-    "NhwcConv": Standard("Conv", channels_last=True),
+    "NhwcConv": Standard("Conv", channels_last=True),  # which alone has its weight's channels last too
     "NhwcFusedConv": Standard("Conv", channels_last=True),
     "NhwcMaxPool": Standard("MaxPool", channels_last=True),
     **dict.fromkeys(("Gelu", "FastGelu", "QuickGelu", "BiasGelu"), Standard("Gelu")),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
+import numpy
 import onnx
 from onnx import defs, numpy_helper, shape_inference
 
@@ -15,6 +16,9 @@ from convcost.readers.onnx.values import OnnxValue
 
 # Their float inputs set the output's shape. For other operators only integers can.
 _SIZED_BY_FLOATS = {"Resize", "Upsample", "Range", "OneHot"}
+
+
+PREVIOUS = Tensor(())  # as an operand: the result of the op before, of the same node
 
 
 class Unknowable(Exception):
@@ -32,7 +36,7 @@ class NodeTranslation(NamedTuple):
 @cache
 def _schema(op_type: str, opset: int) -> defs.OpSchema | None:
     """Some early versions have no shape inference. The next that has gives the same shapes."""
-    for version in range(opset, max(opset, defs.onnx_opset_version()) + 1):
+    for version in range(min(opset, defs.onnx_opset_version()), defs.onnx_opset_version() + 1):
         if defs.has(op_type, version) and defs.get_schema(op_type, version).has_type_and_shape_inference_function:
             return defs.get_schema(op_type, version)
     return None
@@ -44,6 +48,7 @@ class OnnxNode:
         self.op_type = standard.op_type
         self.standard = standard
         self.opset = opset
+        self._given = operands
         picked = standard.operands
         self.operands = operands[picked] if isinstance(picked, slice) else [(operands[n:] or [None])[0] for n in picked]
         self.present = [operand for operand in self.operands if operand is not None]
@@ -54,6 +59,23 @@ class OnnxNode:
         return {
             name: value.decode(errors="replace") if isinstance(value, bytes) else value for name, value in found.items()
         }
+
+    def given(self, place: int) -> OnnxValue | None:
+        """By its place in the node itself, which may have scales that the standard operator lacks."""
+        return self._given[place] if place < len(self._given) else None
+
+    @property
+    def own_output_type(self) -> int | None:
+        """Where it is not that of the standard operator."""
+        match self.standard.output_type:
+            case "int32":
+                return onnx.TensorProto.INT32
+            case "float":
+                return onnx.TensorProto.FLOAT
+            case int(place):  # it has the type of that operand, and with none it is not quantized
+                operand = self.given(place)
+                return self.get("output_dtype") or (operand.element_type if operand else onnx.TensorProto.FLOAT)
+        return self.present[0].element_type if self.op_type and self.node.op_type != self.op_type else None
 
     def get(self, name: str, default: Any = None) -> Any:
         return self.attributes.get(name, default)
@@ -78,7 +100,7 @@ class OnnxNode:
     def setting(self, name: str, number: int) -> list[Any] | None:
         """A list that old opsets give as an attribute, and new ones as an input."""
         if name in self.attributes:
-            return list(self.attributes[name])
+            return numpy.ravel(self.attributes[name]).tolist()
         operand = self.operands[number] if number < len(self.operands) else None
         if operand is None:
             return None
@@ -128,8 +150,11 @@ class OnnxNode:
         if self.node.op_type != self.op_type:  # the standard operator may not take quantized types
             for each in types.values():
                 each.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        if self.op_type == "Range":  # runtimes also take vectors of one number
+            for each in types.values():
+                del each.tensor_type.shape.dim[:]
         contents = {
-            name: numpy_helper.from_array(operand.array, name)
+            name: numpy_helper.from_array(operand.array.reshape(()) if self.op_type == "Range" else operand.array, name)
             for name, operand in named.items()
             if (operand.dtype in ("int64", "int32") or self.op_type in _SIZED_BY_FLOATS)
             and len(operand.shape or ()) < 2

@@ -1,12 +1,10 @@
 """Rules for the ONNX operators that slide a window or hold products. Defaults are from the operator specification."""
 
-from onnx import TensorProto
-
 from convcost.errors import ConvcostError
 from convcost.graph import ops
 from convcost.graph.ops.spatial import Padding, dilated, same_padding
 from convcost.numbers.exact import Shape
-from convcost.readers.onnx.node import NodeTranslation, OnnxNode
+from convcost.readers.onnx.node import PREVIOUS, NodeTranslation, OnnxNode
 
 
 def _split(call: OnnxNode) -> tuple[int, Shape]:
@@ -29,18 +27,32 @@ def _window(call: OnnxNode, kernel: Shape) -> tuple[Shape, Padding, Shape]:
     return stride, tuple(zip(pads[:rank], pads[rank:])), dilation
 
 
-def convolution(call: OnnxNode) -> NodeTranslation:
+def convolution(call: OnnxNode) -> NodeTranslation | list[NodeTranslation]:
     weight, groups = call.shape(1), call.get("group", 1)
-    if call.standard.channels_last:
+    if call.node.op_type == "NhwcConv":
         weight = (weight[0], weight[-1], *weight[1:-1])
     op = ops.Conv("conv", weight[2:], *_window(call, weight[2:]), call.channels_last, weight[0], groups)
     if (channels := _split(call)[0]) != weight[1] * groups:
         raise ConvcostError(f"the weights take {weight[1] * groups} channels, but the input has {channels}")
     if call.op_type != "DeformConv":
-        return NodeTranslation(op, call.with_weights())
+        return [NodeTranslation(op, call.with_weights(3)), *_fused_after(call)]
     op.kind = "deform_conv"
     data, kernel, offsets, bias, mask, *_ = [*call.by_place(are_weights=True), None, None]
     return NodeTranslation(op, [data, kernel, bias, offsets, mask])
+
+
+def _fused_after(call: OnnxNode) -> list[NodeTranslation]:
+    """ONNX Runtime's FusedConv adds a residual, and then applies an activation."""
+    steps = []
+    if residual := call.given(3) if "Fused" in call.node.op_type else None:
+        steps.append(NodeTranslation(ops.Pointwise("add"), [PREVIOUS, residual.tensor()]))
+    if name := call.get("activation"):
+        steps.append(
+            NodeTranslation(
+                ops.pointwise({"LeakyRelu": "leaky_relu", "Clip": "clamp"}.get(name, name.lower())), [PREVIOUS]
+            )
+        )
+    return steps
 
 
 def transposed_convolution(call: OnnxNode) -> NodeTranslation:
@@ -102,7 +114,7 @@ def packed_matmul(call: OnnxNode) -> NodeTranslation:
     """MatMulNBits: several weights to a byte."""
     shape, packed = (call.attributes["N"], call.attributes["K"]), call.present[1]
     for source in packed.stored_in:
-        source.shape, source.element_type = shape, TensorProto.INT4 if call.get("bits", 4) == 4 else source.element_type
+        source.shape, source.packed_dtype = shape, {2: "int2", 4: "int4"}.get(call.get("bits", 4), "")
     return NodeTranslation(ops.MatMul.linear(call.rank), call.with_weights())
 
 

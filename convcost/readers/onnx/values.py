@@ -32,6 +32,7 @@ class OnnxValue:
         self.activation: Tensor | None = None  # None: it does not depend on the input's values
         self.stored_in: Sequence[OnnxValue] = ()  # of a constant: the stored tensors that it is made from
         self.is_initializer = False
+        self.packed_dtype = ""  # of a weight that is stored several to a byte
         self.is_scale = False  # of quantization
         self.is_masked = False
         self.is_reshaped = False
@@ -54,7 +55,7 @@ class OnnxValue:
 
     @property
     def dtype(self) -> str:
-        return dtype_name(self.element_type)
+        return self.packed_dtype or dtype_name(self.element_type)
 
     @property
     def elements(self) -> int:

@@ -146,6 +146,12 @@ def _details(verdict: Verdict) -> Page:
         from convcost.render.pages import training
 
         parts.append(training.footnote(report, report.training))
+    if report.deployment:
+        from convcost.render.pages import micro
+
+        if any(finding.metric.limit == "ram" for finding in verdict.failures):
+            parts.append(Note(f"The arena's planned part peaks at {report.deployment.plan.peak_layer}."))
+        parts.append(micro.footnote(report.deployment))
     if report.forecast and any(finding.metric.limit == "latency" for finding in verdict.limits):
         parts.append(Note(f"Latency is {report.forecast.conditions()}.", "dim"))
     return parts

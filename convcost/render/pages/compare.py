@@ -48,6 +48,10 @@ def page(comparison: Comparison, view: View) -> Page:
             parts.append(_field_table(comparison, rows))
     if view.explain:
         parts += map(_arithmetic_table, comparison.names, reports)
+    if reports[0].deployment:
+        from convcost.render.pages import micro
+
+        parts.append(micro.footnote(reports[0].deployment))
     if forecast := reports[0].forecast:
         parts.append(Note(f"Latency is {forecast.conditions()}.", "dim"))
     fields = [r.field for r in reports] + [block.last.field for row in rows for block in row.blocks if block]
@@ -68,6 +72,9 @@ def _totals_table(comparison: Comparison, inputs_differ: bool) -> Table:
         "peak memory": lambda r: notation.marked(r, "peak_memory_bytes"),
         "latency": lambda r: notation.marked(r, "latency_ms"),
     }
+    if reports[0].deployment:
+        shown["RAM"] = lambda r: notation.marked(r, "arena_bytes")
+        shown["flash"] = lambda r: notation.marked(r, "flash_bytes")
     if not inputs_differ:
         del shown["input"]
     if len({str(shown["output"](report)) for report in reports}) == 1:
@@ -208,9 +215,9 @@ def _field_table(comparison: Comparison, matched: list[MatchedRow]) -> Table:
 def sheet(comparison: Comparison, view: View) -> Sheet:
     """One row for each model's total, then one for each of its blocks that lines up."""
     has_time = all(report.forecast for report in comparison.models)
-    of_training = list(comparison.models[0].training_figures)
+    asked = list(comparison.models[0].asked_figures)
     titles = ["model", "block", "input", "params", "macs", "receptive_field", "stride", "global", "exact"]
-    titles += ["complete", "peak_memory_bytes", *(["latency_ms", "latency_is"] if has_time else []), *of_training]
+    titles += ["complete", "peak_memory_bytes", *(["latency_ms", "latency_is"] if has_time else []), *asked]
     rows: list[list[object]] = []
     for name, r in zip(comparison.names, comparison.models):
         inputs = " ".join(formatting.shape(port.tensor.shape) for port in r.graph.inputs)
@@ -219,7 +226,7 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
             r.complete,
             exported(r.peak_memory_bytes),
             *([r.latency_ms, r.forecast.conditions()] if has_time and r.forecast else []),
-            *(r.totals()[key] for key in of_training),
+            *(r.totals()[key] for key in asked),
         ]
     for row in comparison.rows_at(view.depth):
         for name, b in zip(comparison.names, row.blocks):
@@ -227,5 +234,5 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
                 rows.append(
                     [name, row.name, "", exported(b.params), exported(b.macs), *notation.field_values(b.last.field)]
                 )
-                rows[-1] += ["", "", *([b.milliseconds, ""] if has_time else []), *[""] * len(of_training)]
+                rows[-1] += ["", "", *([b.milliseconds, ""] if has_time else []), *[""] * len(asked)]
     return Sheet(titles, rows)

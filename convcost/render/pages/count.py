@@ -55,6 +55,10 @@ def page(report: Report, view: View) -> Page:
         from convcost.render.pages import training
 
         parts += training.section(report, report.training)
+    if report.deployment:
+        from convcost.render.pages import micro
+
+        parts += micro.section(report, report.deployment)
     if len(graph.outputs) > 1:
         parts.append(_output_table(report))
     parts += [Note(text, "warn") for text in notation.caveats(report)]
@@ -87,6 +91,8 @@ def totals(report: Report) -> list[tuple[str, str]]:
         ("Weights", f"{notation.memory(report.weight_bytes)} in {notation.weights_dtype(report)}"),
         ("Peak memory", f"{peak}{where}, for inference"),
     ]
+    if not report.types.is_uniform:
+        lines.append(("Types", str(report.types)))
     if report.forecast:
         lines.append(("Latency", f"{notation.worded(report, 'latency_ms')}, {report.forecast.conditions()}"))
     return lines

@@ -27,6 +27,7 @@ def page(listing: Listing, view: View) -> Page:
         for report in listing.models
     ]
     devices = [Row([device.name, _holds_for(device)]) for device in listing.devices]
+    devices.append(Row(["tflite-micro", "The arena in RAM, and the file in flash, of any microcontroller."]))
     titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]
     return [
         Table([*titles, Column("variables", "left", wraps=20)], specs),

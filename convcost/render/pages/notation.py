@@ -114,16 +114,23 @@ def worded(report: Report, key: str, write: Callable[[Any], str] | None = None) 
 
 
 def dtype(report: Report) -> str:
-    return "mixed precision" if report.dtype == "mixed" else report.dtype
+    if report.dtype == "mixed":
+        return "mixed precision"
+    return report.dtype if report.types.is_uniform else str(report.types)
 
 
 def weights_dtype(report: Report) -> str:
-    """Under mixed precision they stay as they are stored."""
-    return next((weight.dtype for weight in report.weights), "float32") if report.dtype == "mixed" else report.dtype
+    dtypes = " and ".join(report.types.weights) or report.dtype
+    has_own_biases = set(report.types.biases) - set(report.types.weights)
+    return (
+        f"{dtypes}, with {' and '.join(report.types.biases)} biases"
+        if has_own_biases and report.types.weights
+        else dtypes
+    )
 
 
 def memory_note(report: Report) -> str:
-    return f"Peak memory is for inference, in {dtype(report)}" + (
+    return f"Peak memory is for inference, in {'mixed precision' if report.dtype == 'mixed' else report.dtype}" + (
         "." if report.training else "; add --train for training."
     )
 
@@ -143,7 +150,9 @@ def caveats(report: Report) -> list[str]:
         notes.append(f"The training figures are lower bounds, since {reasons}.")
     if report.training and report.training.has_outputs_outside_the_loss:
         notes.append("The loss is on the first output alone. One on the others too would cost more.")
-    if report.graph.data_dependent:
+    if report.graph.took_the_costlier_branch:
+        notes.append("The data decides an If. These figures are for its costlier branch.")
+    elif report.graph.data_dependent:
         notes.append("The cost depends on the data. These figures are for one input, seeded unless you gave it.")
     return notes
 

@@ -39,6 +39,10 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
             from convcost.render.pages import training
 
             parts.append(training.footnote(report, report.training))
+        if report.deployment:
+            from convcost.render.pages import micro
+
+            parts.append(micro.footnote(report.deployment))
         legend = notation.field_legend([report.field._replace(input_size=())])
         parts.append(
             Note(
@@ -105,6 +109,8 @@ def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
     keys = ["params", "macs", "receptive_field", "peak_memory_bytes", "latency_ms"]
     if sweep.example and sweep.example.training:
         keys = ["params", "macs", "train_memory_bytes", "max_batch", "step_ms", "run_hours"]
+    if sweep.example and sweep.example.deployment:
+        keys = ["params", "macs", "receptive_field", "arena_bytes", "flash_bytes"]
     keys += [limit.metric.key for limit in sweep.limits]
     keys += [BY_LIMIT[goal.name].key for goal in (sweep.objective, *sweep.pareto) if goal and not goal.is_variable]
     keys = [key for key in dict.fromkeys(keys) if key in sweep.figures.certainties[0]]

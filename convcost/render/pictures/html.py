@@ -85,6 +85,9 @@ def _model(report: Report, view: View) -> Parts:
         conditions = training.conditions(report, report.training)
         tiles.append(("Training memory", notation.worded(report, "train_memory_bytes"), conditions))
         page += [Note(f"Training. {label}: {text}") for label, text in training.facts(report, report.training)]
+    if report.deployment:
+        tiles.append(("RAM", notation.worded(report, "arena_bytes"), "TFLite Micro's arena"))
+        tiles.append(("Flash", notation.worded(report, "flash_bytes"), "without the runtime's own code"))
     diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
     tree = _branches(report.blocks, report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
     return page, figures, {"tiles": tiles, "diagrams": diagrams, "tree": tree}

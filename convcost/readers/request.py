@@ -30,8 +30,10 @@ class Input(NamedTuple):
             text += f":{self.dtype}"
         return f"{self.name}={text}" if self.name else text
 
-    def with_batch(self, rank: int | None, batch: Number | None) -> Shape:
+    def with_batch(self, rank: int | None, batch: Number | None, may_be_empty: bool = False) -> Shape:
         """The full shape. `rank` counts the batch axis; None if the model's rank is unknown."""
+        if 0 in self.shape and self.value is None and not may_be_empty:
+            raise ConvcostError(f"Each size of an input must be at least 1: {formatting.shape(self.shape)}.")
         if rank is not None and len(self.shape) == rank - 1:
             return (1 if batch is None else batch, *self.shape)
         if rank is not None and len(self.shape) != rank:
@@ -99,7 +101,7 @@ def _parse_input(item: Any) -> Input:
         return Input(tuple(item.shape), str(item.dtype).removeprefix("torch."), value=item)
     if not _is_shape(item):
         return Input((), value=item, is_shape=False)
-    if not all(1 <= size <= LARGEST_VALUE for size in item):
+    if not all(0 <= size <= LARGEST_VALUE for size in item):
         raise ConvcostError(f"Each size of an input must be at least 1 and below 2^63: {formatting.shape(item)}.")
     return Input(tuple(map(int, item)))
 

@@ -125,6 +125,8 @@ def _snapshot(entry: Any) -> Snapshot:
         _expect(totals, {"weight_bytes": int, "receptive_field_certainty": str})
         if _expect(entry["settings"], dict.fromkeys(_SETTING_KEYS, str))["train"]:
             _expect(totals, {"backward_macs": int, "train_memory_bytes": int})
+        if "arena_bytes" in totals or "flash_bytes" in totals:
+            _expect(totals, {"arena_bytes": int, "flash_bytes": int})
         stored = _expect(entry["stored"], _STORED_KEYS)
         if not {stored["weights"], stored["activations"]} <= {"", *BITS}:
             raise ValueError("a stored type is unknown")

@@ -44,7 +44,8 @@ def input_shapes(
         if not item.is_shape:
             raise ConvcostError(f"An input is a shape such as (1, 3, 224, 224), not {item.value!r}.")
         sizes = declared[name]
-        shapes[name] = item.with_batch(None if sizes is None else len(sizes), None)
+        is_a_cache = name != inputs[0].name  # which is empty before the first step
+        shapes[name] = item.with_batch(None if sizes is None else len(sizes), None, may_be_empty=is_a_cache)
         if request.batch and shapes[name]:
             axis = _batch_axis(graph, name, sizes or []) or 0
             shapes[name] = (*shapes[name][:axis], request.batch, *shapes[name][axis + 1 :])

@@ -1,5 +1,7 @@
 """Rules for the TFLite operators that slide a window or hold products. Layouts are those of TFLite's schema."""
 
+from math import prod
+
 from tflite import Padding as PaddingMode
 
 from convcost.graph import ops
@@ -61,10 +63,9 @@ def pool(call: OperatorCall) -> Said:
 def dense(call: OperatorCall) -> list[Said]:
     """It takes any data as rows as long as its weight's."""
     data, *weights = call.with_weights(0, 1, 2)
-    assert data is not None
     features = call.shape(1)[-1]
-    shape = data.shape if call.option("KeepNumDims") else (data.elements // features, features)
-    if shape == data.shape:
+    shape = call.shape() if call.option("KeepNumDims") else (prod(call.shape()) // features, features)
+    if shape == call.shape():
         return [Said(ops.MatMul.linear(len(shape)), [data, *weights])]
     return [Said(ops.Reshape("flatten", shape), [data]), Said(ops.MatMul.linear(2), [PREVIOUS, *weights])]
 

@@ -25,7 +25,11 @@ class Types(NamedTuple):
         for part, dtypes in self._asdict().items():
             if dtypes:
                 by_types.setdefault(" and ".join(dtypes), []).append(part)
-        return ", ".join(f"{dtypes} {' and '.join(parts)}" for dtypes, parts in by_types.items())
+        return ", ".join(f"{dtypes} {_in_words(parts)}" for dtypes, parts in by_types.items())
+
+
+def _in_words(parts: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
 
 def types_in(graph: Graph) -> Types:

@@ -5,8 +5,7 @@ import numpy
 import onnx
 import onnxruntime
 import pytest
-import torch
-import torch.nn.functional as F
+from onnx_files import Mixed, Sequence, export, parse
 from onnxruntime import quantization
 from torch import nn
 
@@ -15,40 +14,8 @@ import convcost
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 
-class Mixed(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.stem = nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU())
-        self.spatial = nn.Conv2d(8, 8, 3, padding=1, groups=8)
-        self.up = nn.ConvTranspose2d(8, 4, 4, 2, 1)
-        self.mix = nn.Conv2d(12, 6, 1)
-        self.fc = nn.Linear(6, 5)
-
-    def forward(self, x):
-        x = self.stem(x)
-        x = x + self.spatial(self.spatial(x))
-        x = self.mix(torch.cat([self.up(x), F.interpolate(x, scale_factor=2.0)], 1))
-        return self.fc(F.max_pool2d(x, 3, 2, ceil_mode=True).mean((2, 3)).view(x.size(0), -1))
-
-
-def export(module, shape, **options):
-    torch.onnx.export(module.eval(), (torch.rand(shape),), "net.onnx", verbose=False, **{"dynamo": False} | options)
-    return "net.onnx"
-
-
 def figures(report):
     return report.params, report.macs, report.uncounted, report.field.size, report.field.exact
-
-
-def parse(text, opset=17, **weights):
-    model = onnx.parser.parse_model(
-        f'<ir_version: 9, opset_import: ["": {opset}, "com.microsoft": 1, "mine": 1]> {text}'
-    )
-    for name, value in weights.items():
-        array = numpy.random.rand(*value).astype("f4") if isinstance(value, tuple) else value
-        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-    onnx.save(model, "net.onnx")
-    return "net.onnx"
 
 
 @pytest.mark.parametrize(
@@ -60,18 +27,6 @@ def test_an_export_counts_as_its_module(options):
     assert figures(report) == figures(convcost.analyze(module, ["1x3x16x16"]))
     assert report.macs == 64 * (8 * 27 + 2 * 72 + 8 * 64) + 256 * 72 + 30
     assert {"stem.0", "mix", "fc"} <= {layer.name for layer in report.layers}
-
-
-class Sequence(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.rnn = nn.LSTM(4, 4, bidirectional=True, batch_first=True)
-        self.gru = nn.GRU(8, 8, batch_first=True)
-        self.block = nn.TransformerEncoderLayer(8, 2, 12, batch_first=True)
-
-    def forward(self, x):
-        x = self.block(self.gru(self.rnn(x)[0])[0])
-        return torch.einsum("btc,bsc->bts", x, x)
 
 
 @pytest.mark.parametrize("options", [{"opset_version": 14}, {"dynamo": True}, {"dynamo": True, "opset_version": 23}])
@@ -118,6 +73,17 @@ def test_quantized_and_fused_files_count_as_the_float_one(kind, caplog):
     assert figures(report)[1:] == figures(expected)[1:]
     assert 0 <= report.params - expected.params <= 8  # a shared layer's bias is quantized once for each use
     assert report.weight_bytes < expected.weight_bytes or kind == "optimized"
+
+
+@pytest.mark.parametrize("kind", ["QDQ", "QOperator"])
+def test_a_quantized_file_has_the_memory_of_its_integers(kind, caplog):
+    caplog.set_level(logging.ERROR)
+    module = nn.Sequential(nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.Conv2d(8, 12, 3, padding=1), nn.MaxPool2d(4))
+    export(module, (1, 3, 16, 16), input_names=["image"])
+    quantization.quantize_static("net.onnx", "q.onnx", Samples(), quant_format=quantization.QuantFormat[kind])
+    report = convcost.analyze("q.onnx")
+    assert (report.peak_memory_bytes, report.weight_bytes) == (256 * (8 + 12), 8 * 27 + 12 * 72 + 4 * 20)
+    assert str(report.types) == "int8 weights and activations, int32 biases"
 
 
 def test_channels_last():

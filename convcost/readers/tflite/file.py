@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy
 import tflite
+from flatbuffers.number_types import Int32Flags
 
 from convcost.errors import ConvcostError
 from convcost.files import read_start
@@ -17,6 +18,7 @@ from convcost.numbers.exact import Shape
 DAMAGE = (struct.error, ValueError, TypeError, LookupError, AttributeError, ArithmeticError)  # as flatbuffers raises
 _MOST_VALUES = 4096  # shapes, pads and axes are small
 _MOST_AXES = 16
+_BUILTIN_CODE_SLOT = 10
 
 
 def _names_in(enumeration: type) -> dict[int, str]:
@@ -79,7 +81,8 @@ def load_file(path: Path) -> TfliteFile:
 
 
 def _name_of(code: Any) -> tuple[str, bool]:
-    number = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+    # TFLite takes the larger of two fields. The package's BuiltinCode() gives the older one for any code below 127.
+    number = max(code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags), code.DeprecatedBuiltinCode())
     if number == tflite.BuiltinOperator.CUSTOM:
         return code.CustomCode().decode(errors="replace"), True
     return _OPERATORS.get(number, f"operator {number}"), False

@@ -1,8 +1,8 @@
 """Times convcost beside its peers and its floors, in one run.
 
-    python benchmarks/speed.py [start tables commands scale torch training onnx sweep]
+    python benchmarks/speed.py [start tables commands scale torch training onnx tflite sweep]
 
-It needs the dev extra and onnx-tool. Contenders take turns, and each figure is a median.
+It needs the dev extra, onnx-tool, ethos-u-vela and tflite-micro. Contenders take turns, and each figure is a median.
 """
 
 import contextlib
@@ -209,6 +209,19 @@ def onnx():
         row(name, f"{ours:.3f} s", f"{theirs:.3f} s", f"{theirs / ours:.1f}x")
 
 
+def tflite():
+    path = str(Path(__file__).parents[1] / "tests" / "data" / "tflite" / "dense_int8.tflite")
+    contenders = {
+        "count --device tflite-micro": [CONVCOST, "count", path, "--device", "tflite-micro"],
+        "TFLite Micro's Python runtime": python(workloads.LOAD_IN_TFLITE_MICRO % path),
+        "Vela": [str(Path(sys.executable).with_name("vela")), path],
+    }
+    times = [seconds for seconds, _ in processes(list(contenders.values()), 11)]
+    table("A small TFLite file, whole process", "Time", "Against convcost")
+    for name, seconds in zip(contenders, times):
+        row(name, f"{seconds:.3f} s", f"{seconds / times[0]:.2f}x")
+
+
 def sweep():
     table("sweep to CSV, whole process", "Designs", "A second", "Memory")
     for arguments, designs in workloads.SWEEPS:
@@ -220,5 +233,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in sys.argv[1:] or ["start", "tables", "commands", "scale", "torch", "training", "onnx", "sweep"]:
+        for part in sys.argv[1:] or "start tables commands scale torch training onnx tflite sweep".split():
             globals()[part]()

@@ -58,11 +58,18 @@ SPECS = {
     ),
     "a U-Net of 12 levels": _unet(12),
 }
+LOAD_IN_TFLITE_MICRO = """from tflite_micro.python.tflite_micro import runtime
+recording = runtime.InterpreterConfig.kAllocationRecording
+runtime.Interpreter.from_file(%r, arena_size=2**22, intrepreter_config=recording).print_allocations()"""
+MICRO = "--dtype int8 --device tflite-micro --limit ram=1MiB --limit flash=4MiB"
 SWEEPS = [
     ("resnet50 --vary width=8:257 --vary size=64:463", 250 * 400),
     ("resnet50 --vary width=8:257 --vary size=64:463 --train", 250 * 400),
     ("unet --vary size=64:2048:16 --vary batch=1:800 --limit train_memory=9TiB", 125 * 800),
     ("efficientnet_b0 --vary width=0.5:2:0.01 --vary size=64:456:8 --vary depth=1:2:0.1", 151 * 50 * 11),
+    (f"resnet18 --vary width=8:407 --vary size=32:281 {MICRO}", 400 * 250),
+    (f"mobilenet_v2 --vary width=0.1:2:0.001 --vary size=32:1024:32 {MICRO}", 1901 * 32),
+    (f"mobilenet_v2 --vary width=0.1:1.09:0.01 --vary size=32:331 {MICRO}", 100 * 300),
 ]
 
 RICH_TABLE = """

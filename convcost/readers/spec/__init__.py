@@ -8,11 +8,7 @@ from convcost.graph import Graph
 from convcost.readers.model import Model
 from convcost.readers.request import Request
 from convcost.readers.spec.catalog import find_builtin
-from convcost.readers.spec.definition import SUFFIXES, load_spec
-from convcost.readers.spec.document import MOST_BYTES
-from convcost.readers.spec.expand import expand
-from convcost.readers.spec.source import Source
-from convcost.readers.spec.variables import check_variable_names
+from convcost.readers.spec.source import MOST_BYTES, SUFFIXES, Source
 
 
 class SpecModel(Model):
@@ -22,6 +18,8 @@ class SpecModel(Model):
 
     def __init__(self, name: str, source: Source, path: Path | None = None) -> None:
         super().__init__(name)
+        from convcost.readers.spec.definition import load_spec  # and with it PyYAML, which no other reader needs
+
         self._spec = load_spec(source, path)
 
     @classmethod
@@ -39,8 +37,12 @@ class SpecModel(Model):
         return self._spec.variables
 
     def check_variables(self, names: Iterable[str], request: Request) -> None:
+        from convcost.readers.spec.variables import check_variable_names
+
         check_variable_names(self._spec, names, self.name, has_inputs=len(request.inputs) >= len(self._spec.inputs))
 
     def read(self, request: Request) -> Graph:
+        from convcost.readers.spec.expand import expand
+
         self.check_variables(request.variables, request)
         return expand(self._spec, self.name, request)

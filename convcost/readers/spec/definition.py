@@ -11,12 +11,11 @@ from convcost.files import read_text
 from convcost.readers.spec.catalog import builtin_names, find_builtin
 from convcost.readers.spec.document import MOST_BYTES, Entries, Items, Tree, read_document
 from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser, Scope
-from convcost.readers.spec.source import MOST_NESTING, Source, Text
+from convcost.readers.spec.source import MOST_NESTING, SUFFIXES, Source, Text
 from convcost.readers.spec.steps import BlockDefinition, Body, parse_block, parse_body
 from convcost.readers.spec.values import Value, ValueList
 
 KEYS = ("description", "source", "reference", "extends", "vars", "input", "blocks", "layers", "outputs")
-SUFFIXES = (".yaml", ".yml")
 
 
 class Formula(NamedTuple):

@@ -5,9 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import yaml
 
-from convcost.readers.spec.source import MOST_NESTING, Source, SpecError, Text
+from convcost.readers.spec.source import MOST_BYTES, MOST_NESTING, Source, SpecError, Text
 
-MOST_BYTES = 10**6
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 

@@ -8,6 +8,9 @@ from convcost.numbers.formatting import printable
 MOST_NESTING = 100
 _SHOWN_WIDTH = 72
 
+SUFFIXES = (".yaml", ".yml")
+MOST_BYTES = 10**6
+
 
 class SpecError(ConvcostError):
     """An error that already shows its place."""

@@ -2,13 +2,17 @@
 
 import mmap
 import struct
+from importlib import import_module
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy
-import tflite
 from flatbuffers.number_types import Int32Flags
+from tflite.BuiltinOperator import BuiltinOperator
+from tflite.BuiltinOptions import BuiltinOptions
+from tflite.Model import Model
+from tflite.TensorType import TensorType
 
 from convcost.errors import ConvcostError
 from convcost.files import read_start
@@ -25,12 +29,10 @@ def _names_in(enumeration: type) -> dict[int, str]:
     return {number: name for name, number in vars(enumeration).items() if type(number) is int}
 
 
-_OPERATORS = _names_in(tflite.BuiltinOperator)
-_OPTIONS = _names_in(tflite.BuiltinOptions)
+_OPERATORS = _names_in(BuiltinOperator)
+_OPTIONS = _names_in(BuiltinOptions)
 # The rest are handles and text.
-_TYPES = {
-    number: name.lower() if name.lower() in BITS else "int32" for number, name in _names_in(tflite.TensorType).items()
-}
+_TYPES = {number: name.lower() if name.lower() in BITS else "int32" for number, name in _names_in(TensorType).items()}
 
 
 class StoredTensor(NamedTuple):
@@ -70,7 +72,7 @@ def load_file(path: Path) -> TfliteFile:
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
-        model = tflite.Model.GetRootAs(data, 0)
+        model = Model.GetRootAs(data, 0)
         names = [_name_of(model.OperatorCodes(number)) for number in range(model.OperatorCodesLength())]
         subgraphs = [_subgraph(model, model.Subgraphs(number), names) for number in range(model.SubgraphsLength())]
         if not subgraphs[0].outputs:
@@ -83,7 +85,7 @@ def load_file(path: Path) -> TfliteFile:
 def _name_of(code: Any) -> tuple[str, bool]:
     # TFLite takes the larger of two fields. The package's BuiltinCode() gives the older one for any code below 127.
     number = max(code._tab.GetSlot(_BUILTIN_CODE_SLOT, 0, Int32Flags), code.DeprecatedBuiltinCode())
-    if number == tflite.BuiltinOperator.CUSTOM:
+    if number == BuiltinOperator.CUSTOM:
         return code.CustomCode().decode(errors="replace"), True
     return _OPERATORS.get(number, f"operator {number}"), False
 
@@ -126,8 +128,8 @@ def _tensor(model: Any, tensor: Any) -> StoredTensor:
 
 def _operator(operator: Any, names: list[tuple[str, bool]]) -> StoredOperator:
     options, table = None, operator.BuiltinOptions()
-    if table and (kind := getattr(tflite, _OPTIONS.get(operator.BuiltinOptionsType(), ""), None)):
-        options = kind()
+    if table and (kind := _OPTIONS.get(operator.BuiltinOptionsType(), "NONE")) != "NONE":
+        options = getattr(import_module(f"tflite.{kind}"), kind)()
         options.Init(table.Bytes, table.Pos)
     inputs, outputs = _listed(operator.InputsAsNumpy()), _listed(operator.OutputsAsNumpy())
     name, is_custom = names[operator.OpcodeIndex()]

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from tflite import Padding as PaddingMode
+from tflite.Padding import Padding as PaddingMode
 
 from convcost.graph import ops
 from convcost.graph.ops.spatial import Padding, dilated, same_padding

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 from convcost.commands.count import Report, count, read_graph
 from convcost.commands.limits import parse_limits, with_memory_limit
+from convcost.commands.measure.options import check_threads, choose_runtime
 from convcost.commands.options import make_options, share_options
 from convcost.commands.result import Result
 from convcost.commands.training.options import TrainingOptions
@@ -271,16 +272,23 @@ def measure(
     variables: Variables = None,
     until: str | None = None,
     progress: Progress = None,
+    runtime: str | None = None,
+    dtype: Any = None,
     **training: Unpack[TrainingOptions],
 ) -> "Measurement":
     """Time real inference, and with `train` real steps, on `on`: cpu, cuda or mps."""
     _check_seconds(seconds)
+    check_threads(threads)
     _refuse_samples(training, "measure")
-    found = share_options(
-        _at_least(1, models, "measure"), make_options(inputs, batch, variables, until, training=training)
-    )
+    options = make_options(inputs, batch, variables, until, dtype, training=training)
+    found = share_options(_at_least(1, models, "measure"), options)
+    if choose_runtime(runtime, [model for model, _ in found], options, on) == "onnxruntime":
+        require_extra("onnxruntime", "Measuring in ONNX Runtime", "onnx", "onnxruntime")
+        from convcost.commands.measure import in_onnxruntime
+
+        return in_onnxruntime.measure_models(found, threads, seconds, progress)
     require_extra("torch", "measure", "torch")
-    from convcost.commands.measure.run import measure_models
+    from convcost.commands.measure.in_eager_mode import measure_models
 
     return measure_models(found, on, threads, seconds, progress)
 
@@ -292,16 +300,26 @@ def calibrate(
     batch: int = 1,
     seconds: float = CALIBRATION_SECONDS,
     progress: Progress = None,
+    runtime: str | None = None,
+    dtype: Any = None,
 ) -> "Calibration":
     """Fit a device profile to this CPU, and write it to `path`."""
     _check_seconds(seconds)
-    batch = make_options(batch=batch).request.batch or 1
+    check_threads(threads)
+    options = make_options(batch=batch, dtype=dtype)
+    name, batch = Path(path or "this-cpu").stem, options.request.batch or 1
     if path is not None:
         check_writable(Path(path), Kind.PROFILE)
-    require_extra("torch", "calibrate", "torch", "scipy")
-    from convcost.commands.calibrate.run import calibrate_cpu
+    if choose_runtime(runtime, [], options, None) == "onnxruntime":
+        require_extra("onnxruntime", "Calibrating for ONNX Runtime", "onnx", "onnxruntime", "scipy")
+        from convcost.commands.calibrate import in_onnxruntime
 
-    result = calibrate_cpu(Path(path or "this-cpu").stem, threads, batch, seconds, progress)
+        result = in_onnxruntime.calibrate_cpu(name, threads, batch, seconds, progress, options.dtype or "float32")
+    else:
+        require_extra("torch", "calibrate", "torch", "scipy")
+        from convcost.commands.calibrate import in_eager_mode
+
+        result = in_eager_mode.calibrate_cpu(name, threads, batch, seconds, progress)
     if path is not None:
         write_file(Path(path), result.render("json"), Kind.PROFILE)
     return result

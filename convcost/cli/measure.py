@@ -13,6 +13,8 @@ from convcost.cli.output import Output, models_kept_quiet, progress_bar
 @options.until
 @options.training
 @options.threads
+@options.runtime
+@options.runtime_dtype
 @click.option(
     "--on",
     type=click.Choice(["cpu", "cuda", "mps"], case_sensitive=False),
@@ -21,11 +23,12 @@ from convcost.cli.output import Output, models_kept_quiet, progress_bar
 @click.option("--seconds", type=float, default=2, show_default=True, help="How long to time each model.")
 @options.output("measure")
 def command(models: tuple[str, ...], format: str | None, output: str | None, **given: Any) -> None:
-    """Time real inference on this machine. Needs the torch extra.
+    """Time real inference on this machine. Needs the torch or the onnxruntime extra.
 
     \b
     Examples:
       convcost measure vgg16 googlenet --threads 1
+      convcost measure net.onnx
       convcost measure torchvision:resnet50 --batch 8 --format json
     """
     destination = Output("measure", format, output)

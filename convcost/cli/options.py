@@ -73,8 +73,14 @@ depth = click.option("--depth", type=click.IntRange(1, 10**6), metavar="N", help
 explain = click.option("--explain", is_flag=True, help="Show each layer's arithmetic.")
 limits = assignments("--limit", "limits", "METRIC=VALUE", "As macs=300M or peak_memory=1MiB. Repeatable.")
 threads = click.option(
-    "--threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads. Default: torch's own."
+    "--threads", type=click.IntRange(1, 4096), metavar="N", help="CPU threads. Default: one for each core."
 )
+runtime = click.option(
+    "--runtime",
+    type=click.Choice(["eager", "onnxruntime"], case_sensitive=False),
+    help="Default: onnxruntime for an ONNX file, or else PyTorch's eager mode.",
+)
+runtime_dtype = click.option("--dtype", metavar="TYPE", help="With onnxruntime: float32, or int8 to quantize first.")
 
 
 def format_option(page: str) -> Decorator:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from convcost.analysis.training import Share
     from convcost.commands.training.remedies import Remedy
     from convcost.commands.training.result import Training
-    from convcost.runtimes.eager.forecast import Forecast
+    from convcost.runtimes.forecast import Forecast
     from convcost.runtimes.tflite_micro import Deployment
 
 
@@ -76,12 +76,13 @@ class Report(Costs, Result):
             from convcost.commands.training import result
 
             self.training = result.Training(in_training or as_read, options, as_read)
+        graph = canonical(as_read)
         # A training step has its verdict at any batch, so there the latency is simply left unknown.
         if options.profile and (not options.recipe or options.profile.holds_for_batch(as_read.batch)):
-            from convcost.runtimes.eager import forecast
+            from convcost.runtimes import forecast
 
-            self.forecast = forecast.Forecast(options.profile, as_read, options.request.batch is not None)
-        graph = canonical(as_read)
+            has_batch = options.request.batch is not None
+            self.forecast = forecast.Forecast(options.profile, as_read, graph, has_batch, options.dtype)
         super().__init__(with_floats_as(graph, options.dtype) if options.dtype else graph, self.forecast)
         self.deployment: Deployment | None = None
         if options.is_for_micro:

@@ -35,6 +35,7 @@ _TELLING_BYTES = 2**16
 # No result has these. That of `measure` has `macs_per_second`, but inside its `models`.
 _AS_A_BASELINE = re.compile(rb'"(models|configs)"\s*:\s*\{')
 _AS_A_PROFILE = re.compile(rb'"(nanoseconds|bytes_per_second)"\s*:')
+_PEAK = re.compile(rb'"peak"\s*:\s*\{[^{}]*\}')  # of a device, which a result quotes
 _AS_A_RESULT = re.compile(rb'\{\s*"schema"')
 
 
@@ -87,7 +88,7 @@ def _kind_of(path: Path) -> Kind:
         start = file.read(_TELLING_BYTES).replace(b"\0", b"")  # which makes UTF-16 readable
     if _AS_A_BASELINE.search(start):
         return Kind.BASELINE
-    if _AS_A_PROFILE.search(start):
+    if _AS_A_PROFILE.search(_PEAK.sub(b"", start)):
         return Kind.PROFILE
     if not start or _AS_A_RESULT.match(start):
         return Kind.RESULT

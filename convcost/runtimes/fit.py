@@ -10,28 +10,35 @@ from convcost.runtimes.profiles import Accuracy
 
 _CLOSE_ENOUGH = 0.03  # past this relative error, a sample counts linearly, so that a few odd ones cannot steer the fit
 _ROUNDS = 6
-_SHRINKING = 1e-3
 
 Key = tuple[str, str]
 
 
 def fit_prices(
-    works: Sequence[Mapping[Key, float]], milliseconds: Sequence[float], importance: Sequence[float]
+    works: Sequence[Mapping[Key, float]],
+    milliseconds: Sequence[float],
+    importance: Sequence[float],
+    known: Sequence[float] | float = 0.0,
+    shrinking: float = 1e-3,
 ) -> dict[str, dict[str, float]]:
-    """Nanoseconds by kind and term: non-negative least squares on relative error."""
+    """Nanoseconds by kind and term: non-negative least squares on relative error.
+
+    `known` is the part of each time that needs no price. `shrinking` pulls prices that few samples bear on to 0.
+    """
+    rest = 1 - numpy.array(known) / numpy.array(milliseconds)
     keys = sorted({key for work in works for key, amount in work.items() if amount})
     shares = numpy.array([[work.get(key, 0) for key in keys] for work in works], float)
     shares /= numpy.array(milliseconds)[:, None] * 1e6
     scale = numpy.linalg.norm(shares, axis=0)
     shares /= scale
     # Where a kind's own price and the shared one explain the data alike, the shared one gets it.
-    shrinking = numpy.diag([0 if kind == TRAFFIC else _SHRINKING for kind, _ in keys])
+    pulls = numpy.diag([0 if kind == TRAFFIC else shrinking for kind, _ in keys])
     base = numpy.array(importance) / numpy.mean(importance)
     weights = base
     for _ in range(_ROUNDS):
-        system = numpy.vstack([shares * weights[:, None], shrinking])
-        solution, _ = nnls(system, numpy.concatenate([weights, numpy.zeros(len(keys))]), maxiter=100 * len(keys))
-        weights = base / numpy.sqrt(numpy.maximum(abs(shares @ solution - 1) / _CLOSE_ENOUGH, 1))
+        system = numpy.vstack([shares * weights[:, None], pulls])
+        solution, _ = nnls(system, numpy.concatenate([weights * rest, numpy.zeros(len(keys))]), maxiter=100 * len(keys))
+        weights = base / numpy.sqrt(numpy.maximum(abs(shares @ solution - rest) / _CLOSE_ENOUGH, 1))
     prices: dict[str, dict[str, float]] = {kind: {} for kind, _ in keys}
     for (kind, term), price in zip(keys, solution / scale):
         if price > 0:

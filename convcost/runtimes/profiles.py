@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 from convcost.errors import ConvcostError, suggestion
 from convcost.files import locate, read_text
 from convcost.numbers import formatting
+from convcost.numbers.exact import Number, approximate, largest
 from convcost.numbers.units import BYTE_UNITS, COUNT_UNITS, TIME_UNITS, read_amount
-from convcost.runtimes.eager.work import TERMS
+from convcost.runtimes.eager.work import STAND_INS, TERMS
 
-VERSION = 1
+VERSION = 2  # which added `engine`, `channel_block` and `peak`
+ENGINES = ("eager", "eager_cuda", "onnxruntime")
 BYTES_PER_ELEMENT = {"float32": 4, "mixed": 2, "float16": 2, "bfloat16": 2, "int8": 1}
 _FOLDER = Path(__file__).parent / "devices"
 _SHARED_KEYS = ("schema", "name", "hardware", "precision", "source", "memory")
-_FITTED_KEYS = ("runtime", "batch", "error", "nanoseconds", "training")
+_FITTED_KEYS = ("runtime", "batch", "error", "nanoseconds", "training", "engine", "channel_block", "peak")
 _NOT_ALWAYS_STORED = ("lower_bound", "memory", "training")
 _ROOFLINE_KEYS = ("macs_per_second", "bytes_per_second", "overhead_per_layer")
 
@@ -25,6 +27,18 @@ class Roofline(NamedTuple):
     macs_per_second: float
     bytes_per_second: float
     overhead_ms: float
+
+
+class Peak(NamedTuple):
+    """What no layer can pass on this device."""
+
+    macs_per_second: float
+    bytes_per_second: float
+
+    def least_milliseconds(self, macs: Number, bytes_moved: Number) -> Number:
+        return largest(
+            [approximate(macs) * (1000 / self.macs_per_second), bytes_moved * (1000 / self.bytes_per_second)]
+        )
 
 
 class Accuracy(NamedTuple):
@@ -69,6 +83,19 @@ class Profile(NamedTuple):
     roofline: Roofline | None = None
     memory: int | None = None  # of a GPU, in bytes
     training: TrainingPrices | None = None
+    engine: str = "eager"  # whose kernels the prices are for
+    channel_block: int = 8  # of ONNX Runtime's float32 layout
+    peak: Peak | None = None
+
+    @property
+    def roof(self) -> Peak | None:
+        return Peak(*self.roofline[:2]) if self.roofline else self.peak
+
+    def prices_of(self, kind: str) -> dict[str, float]:
+        prices = self.nanoseconds or {}
+        while not prices.get(kind) and kind in STAND_INS:
+            kind = STAND_INS[kind]
+        return prices.get(kind, {})
 
     def batches(self) -> str:
         if self.batch is None:
@@ -90,7 +117,9 @@ class Profile(NamedTuple):
             "name": self.name,
             "hardware": self.hardware,
             "runtime": self.runtime or None,
+            "engine": None if self.roofline else self.engine,
             "precision": self.precision,
+            "peak": self.roof and self.roof._asdict(),
             "batch": self.batch and dict(zip(("least", "usual", "most"), self.batch)),
             "error": self.error and self.error._asdict(),
             "lower_bound": self.roofline is not None,
@@ -102,6 +131,8 @@ class Profile(NamedTuple):
         """The file of a fitted profile."""
         summary = {key: value for key, value in self.summary().items() if key not in _NOT_ALWAYS_STORED}
         table = {"schema": VERSION, **summary, "source": self.source, "nanoseconds": _rows(self.nanoseconds or {})}
+        if self.engine == "onnxruntime":
+            table["channel_block"] = self.channel_block
         if self.memory:
             table["memory"] = self.memory
         if self.training:
@@ -149,7 +180,7 @@ def load_profile(device: "str | PathLike[str]") -> Profile:
 def _parse(table: Any, name: str) -> Profile:
     if not isinstance(table, dict):
         raise ConvcostError("must be a JSON object.")
-    if (version := table.get("schema", VERSION)) != VERSION:
+    if (version := table.get("schema", VERSION)) not in (1, VERSION):
         is_newer = type(version) is int and version > VERSION
         advice = "Upgrade convcost." if is_newer else f'Write "schema": {VERSION}.'
         raise ConvcostError(f"has format {version!r}, but this convcost reads up to {VERSION}. {advice}")
@@ -194,6 +225,7 @@ def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
         profile = profile._replace(
             runtime=str(table["runtime"]), batch=(least, usual, most), error=error, nanoseconds=prices
         )
+        profile = _with_engine_and_peak(profile, table)
         if steps := table.get("training"):
             error, prices = _fitted(steps)
             shortest = float(steps["least_ms"]), float(steps["least_ms_per_layer"])
@@ -203,6 +235,16 @@ def _with_prices(profile: Profile, table: dict[str, Any]) -> Profile:
     except (KeyError, TypeError, ValueError, AttributeError) as cause:
         reason = f"{cause} is missing" if isinstance(cause, KeyError) else cause
         raise ConvcostError(f"is damaged: {reason}. Make it again with `convcost calibrate`.") from None
+
+
+def _with_engine_and_peak(profile: Profile, table: dict[str, Any]) -> Profile:
+    engine, block = table.get("engine", profile.engine), table.get("channel_block", profile.channel_block)
+    if engine not in ENGINES or type(block) is not int or block < 1:
+        raise ValueError("its engine or its channel block is not known")
+    peak = Peak(*(float(table["peak"][key]) for key in Peak._fields)) if table.get("peak") else None
+    if not all(isfinite(rate) and rate > 0 for rate in peak or ()) or (engine == "eager_cuda" and not peak):
+        raise ValueError("a peak rate is not a positive number")
+    return profile._replace(engine=engine, channel_block=block, peak=peak)
 
 
 def _fitted(table: dict[str, Any]) -> tuple[Accuracy, Prices]:
@@ -217,6 +259,6 @@ def _fitted(table: dict[str, Any]) -> tuple[Accuracy, Prices]:
     if unknown := {term for terms in prices.values() for term in terms} - TERMS.keys():
         raise ValueError(f"there is no term '{unknown.pop()}'")
     for kind in ("conv", "pointwise_conv", "depthwise"):
-        if not any(prices[kind].values()):
+        if table.get("engine") != "eager_cuda" and not any(prices[kind].values()):  # there, the roof costs
             raise ValueError(f"{kind} costs nothing")
     return error, prices

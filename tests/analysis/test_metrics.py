@@ -36,7 +36,7 @@ def test_insights_reach_the_json():
 @pytest.mark.parametrize(
     ("function", "option"),
     [
-        (convcost.measure, "dtype"),
+        (convcost.measure, "device"),
         (convcost.verify, "symbolic"),
         (convcost.verify, "device"),
         (convcost.check, "symbolic"),

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 import convcost
-from convcost.commands.calibrate import run as calibrate
+from convcost.commands.calibrate import in_eager_mode as calibrate
 from convcost.commands.count import Report
-from convcost.commands.measure.run import measure_models
+from convcost.commands.measure.in_eager_mode import measure_models
 from convcost.commands.options import make_options, share_options
 from convcost.runtimes.eager import machine
-from convcost.runtimes.eager.samples import sample_network
 from convcost.runtimes.profiles import Profile
+from convcost.runtimes.samples import sample_network
 
 NOW = [0.0]
 CALLS = []
@@ -48,7 +48,7 @@ def test_measure_interleaves_and_sets_macs_beside_time():
 
 def test_measure_a_spec(cli, monkeypatch):
     ticks = count()
-    monkeypatch.setattr("convcost.commands.measure.run.clock_for", lambda device: lambda: next(ticks) / 100)
+    monkeypatch.setattr("convcost.commands.measure.in_eager_mode.clock_for", lambda device: lambda: next(ticks) / 100)
     (model,) = json.loads(cli("measure", "lenet5", "--batch", "2", "--seconds", "0.2", "--format", "json").stdout)[
         "models"
     ]
@@ -68,13 +68,17 @@ def test_ctrl_c_is_clean(cli, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("convcost.commands.measure.run._interleave", interrupt)
+    monkeypatch.setattr("convcost.commands.measure.in_eager_mode.take_turns", interrupt)
     assert cli("measure", "lenet5", code=130).stderr == "Interrupted.\n"
+
+
+def total(sample):
+    return sum(part.milliseconds for part in sample)
 
 
 def made_up_sample(graph, clock=None):
     NOW[0] += 1
-    return calibrate.Sample(
+    return calibrate.sample_of(
         graph, [0.01 + layer.activations / 1e5 + layer.params / 1e6 for layer in Report(graph, make_options()).layers]
     )
 
@@ -84,18 +88,21 @@ def test_calibrate_keeps_to_its_time_and_writes_a_profile_that_predicts(monkeypa
     start = NOW[0]
     result = calibrate.calibrate_cpu("mine", 1, 1, 40, None, clock=lambda: NOW[0])
     assert 38 < NOW[0] - start <= 40.001
+    result.profile = result.profile._replace(peak=None)  # these times ignore MACs, so no rate is their limit
     result.save("mine.json")
     report = convcost.analyze("resnet18", device="mine.json")
-    assert report.latency_ms == pytest.approx(sum(made_up_sample(report.graph).milliseconds), rel=0.05)
+    assert report.latency_ms == pytest.approx(total(made_up_sample(report.graph)), rel=0.05)
     assert "left out of the fit" in " ".join(str(result).split()) and result.profile.error.median < 0.05
 
 
 def test_a_slow_spell_of_the_machine_does_not_move_the_prices():
     steady = [made_up_sample(sample_network(seed, 1)) for seed in range(50)]
-    disturbed = steady[:18] + [each._replace(milliseconds=[1.5 * t for t in each.milliseconds]) for each in steady[18:]]
+    disturbed = steady[:18] + [
+        [part._replace(milliseconds=1.5 * part.milliseconds) for part in each] for each in steady[18:]
+    ]
     profile = calibrate.fit_profile(Profile("mine", "", "float32", batch=(1, 1, 1)), disturbed).profile
-    report = Report(steady[0].graph, make_options()._replace(profile=profile))
-    assert report.latency_ms == pytest.approx(sum(steady[0].milliseconds), rel=0.05)
+    report = Report(sample_network(0, 1), make_options()._replace(profile=profile))
+    assert report.latency_ms == pytest.approx(total(steady[0]), rel=0.05)
 
 
 def test_too_little_time_is_an_error(monkeypatch):
@@ -106,4 +113,6 @@ def test_too_little_time_is_an_error(monkeypatch):
 
 def test_layers_are_timed_in_place():
     graph, ticks = sample_network(0, 1), count()
-    assert calibrate.time_layers(graph, lambda: next(ticks)).milliseconds == [1000] * len(graph.nodes)
+    assert [part.milliseconds for part in calibrate.time_layers(graph, lambda: next(ticks))] == [1000] * len(
+        graph.nodes
+    )

@@ -116,7 +116,9 @@ def test_the_fit_recovers_known_prices():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"schema": 2}, "Upgrade convcost"),
+        ({"schema": 3}, "Upgrade convcost"),
+        ({"engine": "tensorrt"}, "engine or its channel block is not known"),
+        ({"engine": "eager_cuda"}, "a peak rate"),
         ({"batch": None}, "damaged"),
         ({"nanoseconds": []}, "damaged"),
         ({"precison": "int8"}, "Did you mean 'precision'?"),
@@ -157,3 +159,58 @@ def test_under_mixed_precision_a_float32_tensor_moves_twice_the_bytes(spec, writ
 def test_a_limit_in_seconds():
     result = convcost.check("lenet5", {"latency": "1.5s"}, device="rtx3090", batch=256)
     assert result.to_dict()["models"][0]["findings"][0]["limit"] == 1500
+
+
+@pytest.mark.parametrize("device", ["rtx3090", "rtx4090", "rtx5090", "rtxpro6000"])
+@pytest.mark.parametrize("model", ["lenet5", "vgg16", "mobilenet_v2", "efficientnet_b0"])
+def test_no_layer_passes_the_roof_and_its_bound_is_its_side_of_the_ridge(device, model):
+    table = convcost.analyze(model, device=device).to_dict()
+    peak, bandwidth = table["device"]["peak"].values()
+    for layer in (layer for layer in table["layers"] if layer["macs"]):
+        assert 1000 * layer["macs"] / layer["latency_ms"] <= min(peak, layer["intensity"] * bandwidth) * (1 + 1e-9)
+        assert layer["bound"] == ("compute" if layer["intensity"] > peak / bandwidth else "memory")
+
+
+@pytest.mark.parametrize(
+    ("device", "batch", "milliseconds"),
+    # From timm's published results for resnet50 at 160x160.
+    [("rtx3090", 1024, 169.7), ("rtx4090", 1024, 125.8), ("rtx5090", 1024, 88.2), ("rtxpro6000", 2048, 171.6)],
+)
+def test_resnet50_is_near_its_published_time(device, batch, milliseconds):
+    report = convcost.analyze("resnet50", "3x160x160", batch=batch, device=device)
+    assert report.latency_ms == pytest.approx(milliseconds, rel=0.15)
+
+
+def test_with_no_batch_it_leads_with_images_a_second_at_a_batch_that_fits(cli, spec):
+    text = cli("count", "resnet50", "--device", "rtx4090").text
+    assert "images a second at batch 1024" in text and "batch 1 " not in text
+    # Two maps of 16 x 512 x 512 in float16, and as much again for cuDNN, are 32 MiB for each image.
+    net = spec("conv(16, 3, padding=1, repeat=2)", input="[3, 512, 512]")
+    assert convcost.analyze(net, device="rtx4090").to_dict()["device"]["at_batch"] == 512
+    text = cli("count", net, "--input", "3x4096x4096", "--device", "rtx4090").text
+    assert "A batch of 256 does not fit" in text and "at batch" not in text and "images a second" not in text
+
+
+@pytest.mark.parametrize(
+    ("device", "dtype"), [(FIRST_FORMAT, "int8"), (FIRST_FORMAT, "float16"), ("rtx4090", "float32")]
+)
+def test_a_profile_of_another_precision_is_flagged(spec, device, dtype):
+    net = spec("conv(16, 1)", input="[8, 10, 10]")
+    assert convcost.analyze(net, device=device).certainty()["latency_ms"] == "estimate"
+    report = convcost.analyze(net, device=device, dtype=dtype)
+    assert report.certainty()["latency_ms"] == "unknown" and f"not fitted on {dtype} models" in report.warnings[0]
+
+
+def test_a_gpu_profile_of_the_first_format_gives_the_same_time():
+    device = FIRST_FORMAT.with_name("device-1-gpu.json")
+    assert convcost.analyze("efficientnet_b0", device=device).latency_ms == pytest.approx(0.11739867)  # by 0.1.0
+
+
+def test_weights_larger_than_the_card_leave_no_batch(spec):
+    net = spec("flatten -> linear(3000000)")  # 34 GiB in float32
+    assert convcost.analyze(net, device="rtx4090").to_dict()["device"]["at_batch"] is None
+
+
+def test_a_comparison_gives_each_model_its_own_batch(cli):
+    text = cli("compare", "resnet18", "vgg16", "--device", "rtx3090").text
+    assert "images a second at batch 1024" in text and "images a second at batch 512" in text

@@ -23,7 +23,7 @@ class Steps(NamedTuple):
 class Timing(NamedTuple):
     report: Report
     runs: list[float]  # milliseconds per batch
-    shares: dict[str, float]  # of the time, by module
+    shares: dict[str, float]  # of the time, by module or by layer
     steps: Steps | None = None
 
     @property
@@ -45,7 +45,8 @@ class Timing(NamedTuple):
         for number, block in enumerate(blocks):
             for layer in block.layers:
                 for node in layer.node.as_read:
-                    owners.setdefault(node.origin.module if node.origin else node.name, []).append(number)
+                    for name in {node.origin.module if node.origin else node.name, node.name}:
+                        owners.setdefault(name, []).append(number)
         times = [0.0] * len(blocks)
         for module, share in self.shares.items():
             # A module that ran as several layers shares its time evenly among them.

@@ -17,7 +17,7 @@ from convcost.numbers.columns import Split
 from convcost.numbers.exact import exported
 from convcost.numbers.units import SIZES, TIME
 from convcost.passes.until import NoSuchLayer
-from convcost.runtimes.eager.forecast import OutOfRange
+from convcost.runtimes.forecast import OutOfRange
 
 _MOST_AT_ONCE = 8192
 _CELLS_AT_ONCE = 1_200_000  # designs times layers, which is what memory grows with

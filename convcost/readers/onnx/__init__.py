@@ -15,6 +15,7 @@ class OnnxModel(Model):
         require_extra("onnx", "Reading an ONNX file", "onnx")
         from convcost.readers.onnx.file import load_model
 
+        self.path = path
         self._proto = load_model(path)
 
     @classmethod
@@ -26,3 +27,12 @@ class OnnxModel(Model):
 
         self.check_variables(request.variables, request)
         return Walker(self._proto, self.name).read(request)
+
+    def layers_by_name(self, request: Request) -> dict[str, str]:
+        """The layer that each node of the file, and each of its results, belongs to."""
+        from convcost.readers.onnx.walk import Walker
+
+        walker = Walker(self._proto, self.name)
+        walker.read(request)
+        pairs = reversed(list(zip(walker.nodes, walker.sources)))  # of a fused node's layers, the first
+        return {name: node.name for node, source in pairs for name in (source.name, *source.output) if name}

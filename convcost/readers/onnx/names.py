@@ -16,7 +16,7 @@ _GIVE_ONLY_TYPES = ("QuantizeLinear", "DequantizeLinear")
 def name_onnx_nodes(nodes: Sequence[Node], sources: Sequence[onnx.NodeProto]) -> list[str]:
     layers = [(node, source) for node, source in zip(nodes, sources) if source.op_type not in _GIVE_ONLY_TYPES]
     is_from_tensorflow = any(re.match(r"[^/]+/[^/]+/", source.name) for _, source in layers)
-    found = _keras_modules(layers) if is_from_tensorflow else [_torch_module(source) for _, source in layers]
+    found = _keras_modules(layers) if is_from_tensorflow else [torch_module(source) for _, source in layers]
     for (node, _), module in zip(layers, found):
         node.origin = node.origin and node.origin._replace(module=module)
     modules = [node.origin.module if node.origin else "" for node in nodes]
@@ -36,7 +36,7 @@ def _keras_modules(layers: Sequence[tuple[Node, onnx.NodeProto]]) -> list[str]:
     return modules_in_order(scopes)
 
 
-def _torch_module(node: onnx.NodeProto) -> str:
+def torch_module(node: onnx.NodeProto) -> str:
     for entry in node.metadata_props:
         if entry.key == "pkg.torch.onnx.name_scopes":  # ['', 'layer1', 'layer1.0', 'conv2d_3']
             return (re.findall(r"'([^']*)'", entry.value)[-2:-1] or [""])[0]

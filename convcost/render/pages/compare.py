@@ -53,7 +53,9 @@ def page(comparison: Comparison, view: View) -> Page:
 
         parts.append(micro.footnote(reports[0].deployment))
     if forecast := reports[0].forecast:
-        parts.append(Note(f"Latency is {forecast.conditions()}.", "dim"))
+        rates = zip(comparison.names, map(notation.throughput, reports))
+        parts += [Note(f"{name}: {rate}.") for name, rate in rates if rate]
+        parts.append(Note(f"Latency is {forecast.conditions(is_one_of_several=True)}.", "dim"))
     fields = [r.field for r in reports] + [block.last.field for row in rows for block in row.blocks if block]
     parts.append(
         Note(f"{CONVENTION} {notation.memory_note(reports[0])} {notation.field_legend(fields)}".strip(), "dim")

@@ -46,6 +46,8 @@ def page(report: Report, view: View) -> Page:
     else:
         rows = outline(report.blocks, SCREENFUL // 3 if report.symbols else SCREENFUL)
     shapes = f"{notation.ports(graph.inputs, graph)} -> {notation.ports(graph.outputs, graph)}, {notation.batch(graph)}"
+    if report.forecast and report.forecast.is_per_image:
+        shapes = shapes.replace(notation.batch(graph), "for each image")
     parts: Page = [Heading(report.model, f"{graph.description}: {shapes}" if graph.description else shapes)]
     parts.append(_layer_table(report, rows, view))
     if report.forecast and not report.training:
@@ -93,6 +95,8 @@ def totals(report: Report) -> list[tuple[str, str]]:
     ]
     if not report.types.is_uniform:
         lines.append(("Types", str(report.types)))
+    if rate := notation.throughput(report):
+        lines.append(("Throughput", rate))
     if report.forecast:
         lines.append(("Latency", f"{notation.worded(report, 'latency_ms')}, {report.forecast.conditions()}"))
     return lines
@@ -179,7 +183,8 @@ def _time_table(report: Report, blocks: list[Block]) -> Table:
             intensity = f"{intensity_of(block.layers):,.1f}" if block.macs else ""
             rows.append(Row([block.name, formatting.duration(block.milliseconds), *shares, intensity, block.bound]))
     rows.append(Row(["total", formatting.duration(report.latency_ms), "", "", "", ""], is_total=True))
-    titles = ("time", "% time", "% MACs", "MACs/byte")
+    is_per_image = report.forecast and report.forecast.is_per_image
+    titles = ("time/image" if is_per_image else "time", "% time", "% MACs", "MACs/byte")
     return Table([names_column("layer"), *map(Column, titles), Column("bound by", "left")], rows)
 
 

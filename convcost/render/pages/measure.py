@@ -12,7 +12,8 @@ def page(measurement: Measurement, view: View) -> Page:
     timings = measurement.models
     threads = f", {formatting.counted(measurement.threads, 'thread')}" if measurement.device == "cpu" else ""
     batches = formatting.listed(dict.fromkeys(notation.batch(timing.report.graph) for timing in timings))
-    detail = f"{measurement.runtime}{threads}, {timings[0].report.dtype}, {batches}"
+    dtypes = " and ".join(dict.fromkeys(timing.report.dtype for timing in timings))
+    detail = f"{measurement.runtime}{threads}, {dtypes}, {batches}"
     titles = map(Column, ("median", "middle half", "runs", "MACs", "MACs/s"))
     parts: Page = [
         Heading(measurement.hardware, detail),

@@ -113,6 +113,16 @@ def worded(report: Report, key: str, write: Callable[[Any], str] | None = None) 
     return IN_WORDS[figure.certainty] + (write or BY_KEY[key].unit.short)(figure.value)
 
 
+def throughput(report: Report) -> str:
+    """What a profile of large batches knows of a model that was given no batch. Empty for any other."""
+    forecast = report.forecast
+    if not (forecast and forecast.is_per_image and forecast.batch_that_fits and report.latency_ms):
+        return ""
+    doubt = "" if report.figures["latency_ms"].certainty == Certainty.ESTIMATE else "perhaps "
+    rate = formatting.short(round(1000 / report.latency_ms))
+    return f"{doubt}{rate} images a second at batch {forecast.batch_that_fits}"
+
+
 def dtype(report: Report) -> str:
     if report.dtype == "mixed":
         return "mixed precision"

@@ -78,7 +78,7 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
         parts.append(Command(sweep.count_command(sweep.nearest_miss)))
     if sweep.example and sweep.example.forecast and not sweep.example.training:
         batch = "each design's own batch" if "batch" in sweep.grid.variables(0) else None
-        parts.append(Note(f"Latency is {sweep.example.forecast.conditions(batch)}.", "dim"))
+        parts.append(Note(f"Latency is {sweep.example.forecast.conditions(batch, is_one_of_several=True)}.", "dim"))
     return [*_rejections(sweep), *parts]
 
 

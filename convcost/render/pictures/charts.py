@@ -50,7 +50,8 @@ def _bars(axes: Axes, names: Sequence[str], series: dict[str, tuple[list[float],
 
 def _conditions(report: Report) -> str:
     """A figure travels alone, so it says what its times hold for."""
-    return "\n" + fill(printable(f"Latency is {report.forecast.conditions()}"), 70) if report.forecast else ""
+    conditions = report.forecast and report.forecast.conditions(is_one_of_several=True)
+    return "\n" + fill(printable(f"Latency is {conditions}"), 70) if conditions else ""
 
 
 def _legend(figure: Figure, axes: Axes) -> None:
@@ -136,10 +137,11 @@ def roofline(report: Report) -> Figure | None:
         if chosen := [point[:2] for point in points if point[2] == bound]:
             x, y = zip(*sorted(set(chosen)))
             axes.scatter(x, y, s=22, color=colour, marker=marker, alpha=0.85, linewidths=0, label=f"{bound}-bound")
-    peak, bandwidth = report.forecast.roof(report.layers)
-    ridge = peak / bandwidth
-    along = [min(ridge, *(point[0] for point in points)) / 2, ridge, max(ridge, *(point[0] for point in points)) * 2]
-    axes.plot(along, [along[0] * bandwidth, peak, peak], color=INK, linewidth=1.2, label="roof")
+    if roof := report.forecast.profile.roof:
+        peak, bandwidth = roof
+        intensities = [peak / bandwidth, *(point[0] for point in points)]
+        along = [min(intensities) / 2, peak / bandwidth, max(intensities) * 2]
+        axes.plot(along, [along[0] * bandwidth, peak, peak], color=INK, linewidth=1.2, label="roof")
     axes.set(xscale="log", yscale="log", xlabel="arithmetic intensity (MACs per byte)", ylabel="MACs per second")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(_ticks(lambda value: formatting.short(round(value)) if value >= 1 else f"{value:g}"))

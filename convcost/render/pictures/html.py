@@ -79,7 +79,13 @@ def _model(report: Report, view: View) -> Parts:
         ("Peak memory", notation.worded(report, "peak_memory_bytes"), peak),
     ]
     if forecast := report.forecast:
-        tiles.append(("Latency", notation.worded(report, "latency_ms"), f"for inference on {forecast.profile.name}"))
+        where = f"for inference on {forecast.profile.name}"
+        figure, _, rest = notation.throughput(report).partition(" images")
+        if figure:
+            tiles.append(("Throughput", figure, f"images{rest}, {where}"))
+        else:
+            each = "for each image, " if forecast.is_per_image else ""
+            tiles.append(("Latency", notation.worded(report, "latency_ms"), each + where))
         page.append(Note(f"Latency is {forecast.conditions()}."))
     if report.training:
         conditions = training.conditions(report, report.training)

@@ -1,14 +1,13 @@
 """The hardware that torch runs on."""
 
-import platform
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from time import perf_counter
 
 import torch
 
 from convcost.errors import ConvcostError
+from convcost.runtimes.cpu import cpu_name
 
 Clock = Callable[[], float]  # seconds
 
@@ -36,10 +35,7 @@ def clock_for(device: torch.device) -> Clock:
 def hardware_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    name = platform.processor() or platform.machine()
-    with suppress(OSError, StopIteration):  # on Linux, platform knows only the architecture
-        lines = Path("/proc/cpuinfo").read_text().splitlines()
-        name = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+    name = cpu_name()
     return name if device.type == "cpu" else f"{name} (MPS)"
 
 
@@ -49,8 +45,6 @@ def runtime_name() -> str:
 
 @contextmanager
 def using_threads(threads: int | None) -> Iterator[int]:
-    if threads is not None and (type(threads) is not int or threads < 1):
-        raise ConvcostError(f"The number of threads must be a whole number of at least 1, not {threads!r}.")
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     try:

@@ -5,14 +5,17 @@ from math import prod
 from typing import NamedTuple
 
 from convcost.graph import Node, Tensor, ops
-from convcost.numbers.exact import Number, ceil_div, largest
+from convcost.numbers.exact import Number, approximate, ceil_div, largest
 
 # What each term waits for. Those that count once a batch, and not once an image, are in PER_BATCH.
 TERMS = {
     "calls": "launch",
     "planes": "launch",
+    "rows": "launch",
     "macs": "compute",
     "tiled_macs": "compute",
+    "edge_macs": "compute",
+    "empty_macs": "memory",
     "taps": "compute",
     "reads": "memory",
     "writes": "memory",
@@ -23,6 +26,8 @@ TERMS = {
     "moved": "memory",
 }
 PER_BATCH = ("calls", "weights", "large_weights")
+# ONNX Runtime has a slower kernel for these, on tensors that it has not packed or has left in floats.
+HAVE_A_PLAIN_KIND = "maxpool avgpool reduce batchnorm nearest merge broadcast silu hardswish copy".split()
 # A kind that a profile has no prices for is priced as its stand-in.
 STAND_INS = {
     "first_conv": "conv",
@@ -32,9 +37,15 @@ STAND_INS = {
     "attention": "matmul",
     "matmul": "pointwise_conv",
     "dense": "matmul",
+    # The rest are ONNX Runtime's.
+    "plain_conv": "conv",
+    "plain_depthwise": "plain_conv",
+    "hardswish": "silu",
+    "shuffle": "copy",
+    **{f"plain_{kind}": kind for kind in HAVE_A_PLAIN_KIND},
 }
 TRAFFIC = "traffic"  # the kind that every pass over memory pays, besides its own
-SURCHARGES = ("cast", "bias")  # the kinds that a layer with products may pay, besides its own
+SURCHARGES = ("cast", "bias", "fused", "reorder")  # the kinds that a layer with products may pay, besides its own
 _CHEAP = {"relu", "relu6", "hardtanh", "leaky_relu", "abs", "neg", "clamp", "add", "sub", "mul", "copy", "cast"}
 _SMALL_CONV_INPUT = 20480  # up to here torch's CPU convolution unfolds patches itself, and does not call oneDNN
 _LARGE = 2**18  # elements; past a megabyte, fresh memory comes from the system and misses the caches
@@ -79,6 +90,13 @@ def is_free(node: Node) -> bool:
     return node.view_of is not None and (node.op.is_view or not (node.op.may_overwrite or node.op.multiplies))
 
 
+def elements_moved(node: Node, images: int) -> Number:
+    """So many `images` share one read of the weights."""
+    if is_free(node):
+        return 0.0
+    return sum([approximate(t.elements) / (images if t.is_constant else 1) for t in node.inputs + node.outputs])
+
+
 def rare_kind(node: Node, priced: Collection[str]) -> str:
     """What to call a layer of a sort that no profile is fitted on, or that this one is not. Empty for any other."""
     match op := node.op:
@@ -105,14 +123,14 @@ def work_of(node: Node, macs: Number, setting: Setting) -> Work:
     if not node.op.multiplies:
         kind, terms = _passing_terms(node, writes)
         moved = sum(map(setting.size, data)) + setting.size(node.output)
-        return {(TRAFFIC, "moved"): moved, (kind, "calls"): 1, (kind, "moved"): moved} | _of_kind(kind, terms)
+        return {(TRAFFIC, "moved"): moved, (kind, "calls"): 1, (kind, "moved"): moved} | of_kind(kind, terms)
     if isinstance(node.op, ops.Conv):
         kind, terms = _conv_terms(node, node.op, macs, setting)
     else:
         kind, terms = _matmul_terms(node, macs, setting)
     weights = sum([tensor.elements for tensor in node.inputs if tensor.is_constant])
-    work = _of_kind(kind, {"calls": 1, "reads": reads, "writes": writes, "weights": weights, **terms})
-    work[kind, "large_weights"] = _large(weights)
+    work = of_kind(kind, {"calls": 1, "reads": reads, "writes": writes, "weights": weights, **terms})
+    work[kind, "large_weights"] = large(weights)
     if not setting.doubled.isdisjoint(data):
         work["cast", "reads"] = reads
     if isinstance(node.op, ops.Conv) and node.operand("bias"):
@@ -120,7 +138,7 @@ def work_of(node: Node, macs: Number, setting: Setting) -> Work:
     return work
 
 
-def _of_kind(kind: str, terms: dict[str, Number]) -> Work:
+def of_kind(kind: str, terms: dict[str, Number]) -> Work:
     return {(kind, term): amount for term, amount in terms.items()}
 
 
@@ -128,14 +146,14 @@ def rounded_up(size: Number, multiple: int) -> Number:
     return ceil_div(size, multiple) * multiple
 
 
-def _large(elements: Number) -> Number:
+def large(elements: Number) -> Number:
     return largest([elements - _LARGE, 0])
 
 
 def _conv_terms(node: Node, op: ops.Conv, macs: Number, setting: Setting) -> tuple[str, dict[str, Number]]:
     channels_in, channels_out, writes = op.channels_in(node), op.channels, node.output.elements
     is_strided = any(stride > 1 for stride in op.stride)
-    terms = {"large_writes": _large(writes)}
+    terms = {"large_writes": large(writes)}
     if op.is_depthwise(node):
         # cuDNN has fast kernels only for square filters of up to 5 taps.
         is_common = all(size == op.kernel[0] and size <= 5 for size in op.kernel)
@@ -185,7 +203,7 @@ def _passing_terms(node: Node, writes: Number) -> tuple[str, dict[str, Number]]:
         case ops.LocalResponseNorm():
             return "lrn", {}
         case ops.Norm(axes=()):
-            return "batchnorm", {"planes": planes, "large_writes": _large(writes)}
+            return "batchnorm", {"planes": planes, "large_writes": large(writes)}
         case ops.Norm():
             return "norm", {}
         case ops.Reduce():
@@ -202,4 +220,4 @@ def _passing_terms(node: Node, writes: Number) -> tuple[str, dict[str, Number]]:
             if op.kind not in _CHEAP:
                 return "hard" if op.kind.startswith("hard") else "smooth", {}
             return "merge" if len(node.inputs) > 1 else "simple", {}
-    return "copy", {"large_writes": _large(writes)}
+    return "copy", {"large_writes": large(writes)}

@@ -65,7 +65,7 @@ _KINDS += ["inverted"] * 3
 _ACTIVATIONS = ("relu", "relu", "relu", "relu6", "silu", "hardswish")
 
 
-def sample_network(seed: int, batch: int) -> Graph:
+def sample_network(seed: int, batch: int, widest_dense: int = 4000) -> Graph:
     """Like a real network it repeats one or two kinds of block, so that their code stays in the caches."""
     random = Random(seed)
     kinds = [_KINDS[seed % len(_KINDS)]] * 3 + [random.choice(_KINDS)]
@@ -84,7 +84,7 @@ def sample_network(seed: int, batch: int) -> Graph:
         steps.append(f"grown({8 * random.randint(2, 16)}, {random.choice(('nearest', 'bilinear'))})")
     steps.append("global_avgpool -> flatten")
     if random.random() < 0.3:
-        steps.append(f"linear({random.choice((500, 1500, 4000))}, repeat=2) -> relu -> dropout")
+        steps.append(f"linear({random.choice((500, 1500, widest_dense))}, repeat=2) -> relu -> dropout")
     steps.append("linear(1000)")
     text = f"input: [3, {size}, {size}]\n{_BLOCKS}layers:\n" + "".join(f"  - {step}\n" for step in steps)
     return expand(load_spec(Source("sample", text), None), f"sample {seed}", Request((), batch, {}))

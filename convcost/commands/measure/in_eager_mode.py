@@ -1,8 +1,9 @@
-"""Times real inference."""
+"""Times real inference in PyTorch's eager mode."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from convcost.backends.torch.training import refuse_if_too_large
 from convcost.commands.count import Report, count, report_of
 from convcost.commands.measure.result import Measurement, Steps, Timing
 from convcost.commands.measure.steps import time_steps
+from convcost.commands.measure.turns import take_turns
 from convcost.commands.options import Options
 from convcost.errors import ConvcostError
 from convcost.readers import Model
@@ -25,9 +27,6 @@ from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
 from convcost.readers.request import Input
 from convcost.runtimes.eager.machine import Clock, choose_device, clock_for, hardware_name, runtime_name, using_threads
 
-_WARM_UPS = 2
-_FEWEST_ROUNDS = 5
-_MOST_ROUNDS = 500
 _BLOCK_RUNS = 3
 
 
@@ -50,7 +49,7 @@ def measure_models(
     clock = clock or clock_for(device)
     with repeatable(), using_threads(threads) as threads, torch.inference_mode(False), torch.no_grad():
         contenders = [_prepare(model, options, device) for model, options in models]
-        runs = _interleave(contenders, seconds * len(contenders), clock, progress)
+        runs = take_turns([partial(_run, each, clock) for each in contenders], seconds, clock, progress)
         timings = [Timing(each.report, times, _shares(each, clock)) for each, times in zip(contenders, runs)]
         timings = [each._replace(steps=_steps(rival, seconds, clock)) for each, rival in zip(timings, contenders)]
     return Measurement(timings, hardware_name(device), runtime_name(), device.type, threads)
@@ -69,7 +68,7 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
         raise ConvcostError("measure runs a torch model whole, so it cannot take --until.")
     traced = model.trace(options.request)
     if traced is None:
-        raise ConvcostError(f"measure runs a spec or a torch model, and {model.name} is neither. Try count --device.")
+        raise ConvcostError(f"PyTorch runs a spec or a torch model, and {model.name} is neither.")
     report = report_of(model, traced.graph, options)
     _refuse_a_step_too_large(report, device)
     copy = traced.subject.with_weights()
@@ -108,30 +107,6 @@ def _run(contender: _Contender, clock: Clock) -> float:
         except USER_ERRORS as error:
             raise explain(error, f"Running {contender.report.model} failed") from error
         return 1000 * (clock() - start)
-
-
-def _interleave(
-    contenders: Sequence[_Contender], seconds: float, clock: Clock, progress: Callable[[float, float], None] | None
-) -> list[list[float]]:
-    """In rounds, so that a slow spell of the machine falls on all alike."""
-    for contender in contenders:
-        for _ in range(_WARM_UPS):
-            _run(contender, clock)
-    runs: list[list[float]] = [[] for _ in contenders]
-    start = shown = clock()
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        for contender, times in zip(contenders, runs):
-            if len(contenders) > 1:
-                _run(contender, clock)  # the one before has emptied the caches, which a model in service would not meet
-            times.append(_run(contender, clock))
-        now = clock()
-        done = min((now - start) / seconds, rounds / _FEWEST_ROUNDS)
-        if done >= 1:
-            break
-        if progress and now - shown > 0.1:
-            shown = now
-            progress(max(done, rounds / _MOST_ROUNDS), 1)
-    return runs
 
 
 def _shares(contender: _Contender, clock: Clock) -> dict[str, float]:

@@ -1,0 +1,40 @@
+"""A copy of a traced model, as the ONNX file that torch's exporter writes."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+
+from convcost.errors import ConvcostError
+from convcost.readers.pytorch.failures import USER_ERRORS, explain
+from convcost.readers.pytorch.inputs import make_arguments
+from convcost.readers.pytorch.process import repeatable
+from convcost.readers.pytorch.tracing import Traced
+
+
+def export_as_onnx(traced: Traced, path: Path) -> onnx.ModelProto:
+    """Its inputs get the names that they have in the graph."""
+    with repeatable(), torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of this exporter, which is ten times as fast as the next
+        copy = traced.subject.with_weights()
+        if copy.entry is not copy.module:
+            raise ConvcostError("Only a model's `forward` can be exported to ONNX Runtime.")
+        with traced.subject.imports():
+            copy.evaluate()
+            copy.module.to("cpu")
+            arguments = make_arguments(copy, traced.inputs, torch.device("cpu"))
+            names = [port.name for port in traced.graph.inputs]
+            try:
+                # Or the exporter merges equal weights, such as untrained biases, and they are then not quantized.
+                settings: dict[str, Any] = {"keep_initializers_as_inputs": True, "dynamo": False, "input_names": names}
+                torch.onnx.export(copy.module, arguments.ordered, path, kwargs=arguments.named, **settings)
+            except USER_ERRORS as error:
+                raise explain(error, f"Exporting {traced.graph.name} to ONNX failed") from error
+    model = onnx.load(path)
+    inputs = [info for info in model.graph.input if info.name in names]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    onnx.save(model, path)
+    return model

@@ -1,0 +1,88 @@
+"""Times real inference in ONNX Runtime. Only a torch model needs torch, to be exported."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import NamedTuple
+
+import onnx
+
+from convcost.analysis.types import types_in
+from convcost.backends.onnx import onnx_model, owners_in
+from convcost.commands.count import Report, count, report_of
+from convcost.commands.measure.result import Measurement, Timing
+from convcost.commands.measure.turns import take_turns
+from convcost.commands.options import Options
+from convcost.errors import ConvcostError
+from convcost.readers import Model
+from convcost.readers.onnx import OnnxModel
+from convcost.readers.onnx.names import torch_module
+from convcost.runtimes.cpu import cpu_name, usable_cores
+from convcost.runtimes.onnxruntime.session import Session, failures_named, feed_for, quantized, runtime_name
+
+_MOST_WEIGHT_BYTES = 2 * 10**9  # that one ONNX file holds
+_MOST_BYTES = 16 * 2**30
+
+
+class _File(NamedTuple):
+    report: Report
+    path: Path
+    owners: dict[str, str]  # the layer or module of each node and tensor, by its name in the file
+
+
+def measure_models(
+    models: Sequence[tuple[Model, Options]],
+    threads: int | None,
+    seconds: float,
+    progress: Callable[[float, float], None] | None,
+    clock: Callable[[], float] = perf_counter,
+) -> Measurement:
+    threads = threads or usable_cores()
+    files, sessions = [], []
+    for model, options in models:
+        with TemporaryDirectory() as folder:
+            files.append(file := _as_a_file(model, options, Path(folder, "model.onnx")))
+            with failures_named(model.name):
+                path, feed = file.path, feed_for(file.report.as_read)
+                if options.dtype == "int8" and "int" not in "".join(types_in(file.report.as_read).weights):
+                    path = quantized(path, feed, Path(folder))
+                sessions.append(Session(path, feed, threads))
+
+    def run(session: Session) -> float:
+        start = clock()
+        session.run()
+        return 1000 * (clock() - start)
+
+    runs = take_turns([partial(run, session) for session in sessions], seconds, clock, progress)
+    timings = [Timing(file.report, times, each.shares(file.owners)) for file, times, each in zip(files, runs, sessions)]
+    return Measurement(timings, cpu_name(), runtime_name(), "cpu", threads)
+
+
+def _as_a_file(model: Model, options: Options, path: Path) -> _File:
+    if model.can_be_built:
+        report = _within_limits(count(model, options), is_written=True)
+        onnx.save(proto := onnx_model(report.as_read), path)
+        return _File(report, path, owners_in(proto))
+    if options.until is not None:
+        raise ConvcostError(f"measure runs {model.name} whole, so it cannot take --until.")
+    if isinstance(model, OnnxModel):
+        report = _within_limits(count(model, options), is_written=False)
+        return _File(report, model.path, model.layers_by_name(options.request))
+    traced = model.trace(options.request)
+    if traced is None:
+        raise ConvcostError(f"measure runs a spec, a torch model or an ONNX file, and {model.name} is none of them.")
+    from convcost.backends.torch.exporting import export_as_onnx
+
+    report = _within_limits(report_of(model, traced.graph, options), is_written=True)
+    nodes = export_as_onnx(traced, path).graph.node
+    return _File(report, path, {name: torch_module(node) for node in nodes for name in (node.name, *node.output)})
+
+
+def _within_limits(report: Report, is_written: bool) -> Report:
+    if is_written and 4 * report.params > _MOST_WEIGHT_BYTES:
+        raise ConvcostError(f"{report.model} has over 2 GB of weights, which is the limit. Try count --device.")
+    if report.weight_bytes + report.peak_memory_bytes > _MOST_BYTES:
+        raise ConvcostError(f"{report.model} needs over 16 GiB to run, which is the limit. Try count --device.")
+    return report

@@ -11,6 +11,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx_files import Mixed, export
+from torch import nn
 
 import convcost
 from convcost.backends.onnx import onnx_model
@@ -100,6 +101,18 @@ def test_measure_gives_each_block_a_time(kind, dtype):
     times = {block["name"]: block["latency_ms"] for block in result["models"][0]["blocks"]}
     assert result["runtime"].startswith("ONNX Runtime") and all(times[name] > 0 for name in ("up", "mix", "fc"))
     assert sum(times.values()) <= result["models"][0]["latency_ms"] * 1.001
+
+
+def test_a_module_with_attention_is_exported():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    assert convcost.measure(layer, inputs="1x5x8", runtime="onnxruntime", seconds=0.01).models[0].latency_ms > 0
+    assert layer.training and all(weight.grad is None for weight in layer.parameters())
+
+
+def test_a_sum_that_is_not_fused_has_a_price(spec):
+    report = convcost.analyze(spec("a: relu", "add(a, input)"), device=PROFILE)
+    assert report.certainty()["latency_ms"] == "estimate"
+    assert report.latency_ms == pytest.approx((2 + 3) * 3 * 32 * 32 / 1e6)
 
 
 def test_a_file_and_a_spec_are_measured_with_no_torch_and_leave_no_file():

@@ -1,6 +1,5 @@
 """A copy of a traced model, as the ONNX file that torch's exporter writes."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,9 @@ from convcost.readers.pytorch.tracing import Traced
 
 
 def export_as_onnx(traced: Traced, path: Path) -> onnx.ModelProto:
-    """Its inputs get the names that they have in the graph."""
-    with repeatable(), torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # of this exporter, which is ten times as fast as the next
+    """By the TorchScript exporter, which needs no further package. Inputs get the names that they have in the graph."""
+    # With no gradients, attention takes a fast path that cannot be exported.
+    with repeatable(), torch.inference_mode(False), torch.enable_grad():
         copy = traced.subject.with_weights()
         if copy.entry is not copy.module:
             raise ConvcostError("Only a model's `forward` can be exported to ONNX Runtime.")

@@ -27,7 +27,7 @@ TERMS = {
 }
 PER_BATCH = ("calls", "weights", "large_weights")
 # ONNX Runtime has a slower kernel for these, on tensors that it has not packed or has left in floats.
-HAVE_A_PLAIN_KIND = "maxpool avgpool reduce batchnorm nearest merge broadcast silu hardswish copy".split()
+HAVE_A_PLAIN_KIND = "maxpool avgpool reduce batchnorm nearest elementwise broadcast silu hardswish copy".split()
 # A kind that a profile has no prices for is priced as its stand-in.
 STAND_INS = {
     "first_conv": "conv",
@@ -42,6 +42,7 @@ STAND_INS = {
     "plain_depthwise": "plain_conv",
     "hardswish": "silu",
     "shuffle": "copy",
+    "elementwise": "broadcast",
     **{f"plain_{kind}": kind for kind in HAVE_A_PLAIN_KIND},
 }
 TRAFFIC = "traffic"  # the kind that every pass over memory pays, besides its own

@@ -20,6 +20,7 @@ Feed = dict[str, numpy.ndarray]
 LAYOUT = "/layout"  # stands for the owner of the kernels that only change a tensor's layout
 _WARM_UPS = 2
 _PROFILED_RUNS = 5
+_MOST_OVERHEAD = 4  # microseconds
 # What its passes add to the name of the node, or of the tensor, that a new kernel replaces.
 _ADDED = re.compile(
     r"^fused |(_kernel_time|(_mul|_bn)?_nchwc|_token_\d+|_quant|_(Deq|Q)uantizeLinear\w*|/duplicated|/\w+Fusion/?)$"
@@ -105,10 +106,13 @@ class Session:
         """Of the time, by owner. `owners` gives that of each node and tensor of the file, by its name."""
         times: Counter[str] = Counter()
         previous = LAYOUT
-        for (name, op_type), runs in self._kernels.items():
+        typical = {key: median(runs[-_PROFILED_RUNS:]) for key, runs in self._kernels.items()}
+        # The profiler adds about the same to every kernel, and that is nearly all that the shortest one takes.
+        overhead = min(0.8 * min(typical.values(), default=0), _MOST_OVERHEAD)
+        for (name, op_type), time in typical.items():
             while name not in owners and _ADDED.search(name):
                 name = _ADDED.sub("", name)
             is_for_layout = op_type.startswith("Reorder") or (op_type == "Transpose" and name not in owners)
             previous = previous if is_for_layout else owners.get(name, previous)
-            times[LAYOUT if is_for_layout else previous] += max(0.5, median(runs[-_PROFILED_RUNS:]))  # type: ignore[assignment]
+            times[LAYOUT if is_for_layout else previous] += max(0.2, time - overhead)  # type: ignore[assignment]
         return {owner: time / times.total() for owner, time in times.items()}

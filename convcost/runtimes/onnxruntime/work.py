@@ -21,7 +21,7 @@ from convcost.runtimes.onnxruntime.layouts import Layouts, Target, has_a_blocked
 _FILTER_BLOCKS = 4  # that a float32 kernel works on at once
 _PIXELS = 3  # and how many outputs of a row
 # Generated networks have too few of these by themselves.
-_PRICED_AS = {"simple": "merge", "hard": "merge", "smooth": "silu"}
+_PRICED_AS = {"simple": "elementwise", "hard": "elementwise", "merge": "elementwise", "smooth": "silu"}
 
 
 def works_of(graph: Graph, target: Target) -> list[tuple[Kernel, Work]]:
@@ -55,7 +55,7 @@ def _work_of(kernel: Kernel, target: Target, is_unfused: bool, is_packed: bool) 
     if node.op.multiplies:
         return work
     kind = node.op.kind if node.op.kind in ("silu", "hardswish") else _PRICED_AS.get(kind, kind)
-    kind = "shuffle" if isinstance(node.op, ops.Shuffle) else "merge" if isinstance(node.op, ops.Cast) else kind
+    kind = "shuffle" if isinstance(node.op, ops.Shuffle) else "elementwise" if isinstance(node.op, ops.Cast) else kind
     if kind in HAVE_A_PLAIN_KIND and (is_unfused or not (is_packed or isinstance(node.op, ops.Pointwise))):
         kind = f"plain_{kind}"
     return of_kind(kind, terms | {"large_writes": large(node.output.elements)})

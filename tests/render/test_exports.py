@@ -85,7 +85,7 @@ def test_latex_compiles(write, cli):
 @pytest.mark.parametrize("command", [["count"], ["compare", "alexnet"]])
 def test_a_prediction_names_its_conditions_in_every_format(cli, format, command):
     text = cli(*command, "lenet5", "--device", "rtx3090", "--format", format).stdout
-    assert "per image" in text and "at batch 1024" in text and "PyTorch 2.4 eager" in text
+    assert "per image" in text and "batch 256 to 1024" in text and "PyTorch 2.4 eager" in text
 
 
 @pytest.mark.parametrize("start", "=+-@")

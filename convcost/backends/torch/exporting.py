@@ -8,9 +8,26 @@ import torch
 
 from convcost.errors import ConvcostError
 from convcost.readers.pytorch.failures import USER_ERRORS, explain
-from convcost.readers.pytorch.inputs import make_arguments
+from convcost.readers.pytorch.inputs import Arguments, make_arguments
+from convcost.readers.pytorch.nesting import map_tensors
 from convcost.readers.pytorch.process import repeatable
 from convcost.readers.pytorch.tracing import Traced
+
+INNER = "model"  # the name of the model inside what is exported
+
+
+class _WithTensorsAlone(torch.nn.Module):
+    """The exporter would turn a model's other arguments, and its defaults, into tensors."""
+
+    def __init__(self, model: torch.nn.Module, arguments: Arguments) -> None:
+        super().__init__()
+        self.add_module(INNER, model)
+        self._arguments = arguments
+
+    def forward(self, *tensors: torch.Tensor) -> Any:
+        given = dict(zip((id(tensor) for _, tensor in self._arguments.tensors()), tensors))
+        ordered, named = map_tensors(lambda tensor: given[id(tensor)], self._arguments[:2])
+        return self.get_submodule(INNER)(*ordered, **named)
 
 
 def export_as_onnx(traced: Traced, path: Path) -> onnx.ModelProto:
@@ -24,11 +41,12 @@ def export_as_onnx(traced: Traced, path: Path) -> onnx.ModelProto:
             copy.evaluate()
             copy.module.to("cpu")
             arguments = make_arguments(copy, traced.inputs, torch.device("cpu"))
+            tensors = tuple(tensor for _, tensor in arguments.tensors())
             names = [port.name for port in traced.graph.inputs]
             try:
                 # Or the exporter merges equal weights, such as untrained biases, and they are then not quantized.
                 settings: dict[str, Any] = {"keep_initializers_as_inputs": True, "dynamo": False, "input_names": names}
-                torch.onnx.export(copy.module, arguments.ordered, path, kwargs=arguments.named, **settings)
+                torch.onnx.export(_WithTensorsAlone(copy.module, arguments).eval(), tensors, path, **settings)
             except USER_ERRORS as error:
                 raise explain(error, f"Exporting {traced.graph.name} to ONNX failed") from error
     model = onnx.load(path)

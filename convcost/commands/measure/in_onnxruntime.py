@@ -73,11 +73,12 @@ def _as_a_file(model: Model, options: Options, path: Path) -> _File:
     traced = model.trace(options.request)
     if traced is None:
         raise ConvcostError(f"measure runs a spec, a torch model or an ONNX file, and {model.name} is none of them.")
-    from convcost.backends.torch.exporting import export_as_onnx
+    from convcost.backends.torch.exporting import INNER, export_as_onnx
 
     report = _within_limits(report_of(model, traced.graph, options), is_written=True)
     nodes = export_as_onnx(traced, path).graph.node
-    return _File(report, path, {name: torch_module(node) for node in nodes for name in (node.name, *node.output)})
+    modules = {name: torch_module(node) for node in nodes for name in (node.name, *node.output)}
+    return _File(report, path, {name: module.removeprefix(INNER).lstrip(".") for name, module in modules.items()})
 
 
 def _within_limits(report: Report, is_written: bool) -> Report:

@@ -22,6 +22,8 @@ def page(comparison: Comparison, view: View) -> Page:
     reports = comparison.models
     maps = {(notation.ports(r.graph.inputs, r.graph), notation.ports(r.graph.outputs, r.graph)) for r in reports}
     batches = formatting.listed(dict.fromkeys(notation.batch(report.graph) for report in reports))
+    if reports[0].forecast and reports[0].forecast.is_per_image:
+        batches = "one image each"
     subject = "Both" if len(reports) == 2 else "All"
     detail = "{} map {} to {}, {}.".format(subject, *next(iter(maps)), batches) if len(maps) == 1 else f"At {batches}."
     inputs = {given for given, _ in maps}

@@ -1,5 +1,6 @@
 """A whole network: its inputs, its nodes in running order, and its outputs."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -37,6 +38,12 @@ class Graph(NamedTuple):
     was_exported: bool = False  # for inference, so its norms may be folded and its dropout gone
     has_fixed_mode: bool = False  # it was traced for training, but could not be switched to that
     program: Program | None = None  # of a TFLite file
+
+    def count_readers(self) -> Counter[Tensor]:
+        """How often each tensor is read. Being an output counts as once."""
+        readers = Counter(tensor for node in self.nodes for tensor in node.inputs)
+        readers.update(port.tensor for port in self.outputs)
+        return readers
 
 
 def needed_for(nodes: Sequence[Node], results: Iterable[Tensor]) -> tuple[Node, ...]:

@@ -1,14 +1,11 @@
 """The norms that a converter folds into the layer before them."""
 
-from collections import Counter
-
 from convcost.graph import Graph, Node, ops
 
 
 def folded_norms(graph: Graph) -> dict[Node, Node]:
     """Each with its layer. A scale for each channel folds too, and so does a bias that a file adds apart."""
-    readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
-    readers.update(port.tensor for port in graph.outputs)
+    readers = graph.count_readers()
     layers = {node.output: node for node in graph.nodes if _has_stored_weights(node)}
     folded = {}
     for node in graph.nodes:

@@ -1,6 +1,5 @@
 """A graph as a trainable torch module."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -33,8 +32,7 @@ class Network(nn.Module):
         constants = constants or {}
         self._constants = [None, *constants.values()]  # the first stands for an operand that is left out
         slots = {each: slot for slot, each in enumerate([*(port.tensor for port in graph.inputs), None, *constants])}
-        readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
-        readers.update(port.tensor for port in graph.outputs)
+        readers = graph.count_readers()
         in_place = activations_in_place(graph)
         weights: dict[Tensor, Any] = {}
         self._plan: list[_Planned] = []

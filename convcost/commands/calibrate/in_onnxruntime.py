@@ -63,13 +63,9 @@ def time_layers(graph: Graph, target: Target, threads: int, clock: Callable[[], 
         onnx.save(model, path := Path(folder, "model.onnx"))
         path = quantized(path, feed, Path(folder), target.is_signed) if target.is_quantized else path
         session = Session(path, feed, threads)
-    runs = []
-    for _ in range(_RUNS):
-        start = clock()
-        session.run()
-        runs.append(1000 * (clock() - start))
+    runs = sorted(session.milliseconds(clock) for _ in range(_RUNS))
     # Other work on the machine only ever adds time, so a low run is nearer the truth than the middle one.
-    return {name: share * sorted(runs)[1] for name, share in session.shares(owners_in(model)).items()}
+    return {name: share * runs[1] for name, share in session.shares(owners_in(model)).items()}
 
 
 def sample_of(graph: Graph, target: Target, milliseconds: dict[str, float]) -> Sample:

@@ -50,12 +50,7 @@ def measure_models(
                     path = quantized(path, feed, Path(folder))
                 sessions.append(Session(path, feed, threads))
 
-    def run(session: Session) -> float:
-        start = clock()
-        session.run()
-        return 1000 * (clock() - start)
-
-    runs = take_turns([partial(run, session) for session in sessions], seconds, clock, progress)
+    runs = take_turns([partial(session.milliseconds, clock) for session in sessions], seconds, clock, progress)
     timings = [Timing(file.report, times, each.shares(file.owners)) for file, times, each in zip(files, runs, sessions)]
     return Measurement(timings, cpu_name(), runtime_name(), "cpu", threads)
 

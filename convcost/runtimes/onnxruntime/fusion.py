@@ -1,6 +1,5 @@
 """The kernels that ONNX Runtime makes of a graph's nodes."""
 
-from collections import Counter
 from typing import NamedTuple
 
 from convcost.graph import Graph, Node, Tensor, ops
@@ -23,15 +22,9 @@ class Kernel(NamedTuple):
         return self.nodes[-1].output
 
 
-def readers_of(graph: Graph) -> Counter[Tensor]:
-    readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
-    readers.update(port.tensor for port in graph.outputs)
-    return readers
-
-
 def kernels_of(graph: Graph, is_quantized: bool) -> list[Kernel]:
     """In running order. `graph` is in its canonical form."""
-    readers, folded = readers_of(graph), folded_norms(graph)
+    readers, folded = graph.count_readers(), folded_norms(graph)
     kernels: list[Kernel] = []
     makers: dict[Tensor, Kernel] = {}
     for node in graph.nodes:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -101,6 +101,12 @@ class Session:
 
     def run(self) -> None:
         self._session.run(None, self._feed)
+
+    def milliseconds(self, clock: Callable[[], float]) -> float:
+        """Of one more run."""
+        start = clock()
+        self.run()
+        return 1000 * (clock() - start)
 
     def shares(self, owners: Mapping[str, str]) -> dict[str, float]:
         """Of the time, by owner. `owners` gives that of each node and tensor of the file, by its name."""

@@ -15,7 +15,7 @@ from convcost.runtimes.eager.work import (
     rounded_up,
     work_of,
 )
-from convcost.runtimes.onnxruntime.fusion import Kernel, kernels_of, readers_of
+from convcost.runtimes.onnxruntime.fusion import Kernel, kernels_of
 from convcost.runtimes.onnxruntime.layouts import Layouts, Target, has_a_blocked_kernel
 
 _FILTER_BLOCKS = 4  # that a float32 kernel works on at once
@@ -26,7 +26,7 @@ _PRICED_AS = {"simple": "elementwise", "hard": "elementwise", "merge": "elementw
 
 def works_of(graph: Graph, target: Target) -> list[tuple[Kernel, Work]]:
     """`graph` is in its canonical form."""
-    layouts, readers = Layouts(target), readers_of(graph)
+    layouts, readers = Layouts(target), graph.count_readers()
     readers.update(node.data for node in graph.nodes if node.op.kind == "silu")  # which is written as two nodes
     works = []
     for kernel in kernels_of(graph, target.is_quantized):

@@ -1,6 +1,5 @@
 """What TensorFlow's converter would make of a network, written in Keras with its channels last."""
 
-from collections import Counter
 from math import prod
 
 from convcost.graph import Graph, Node, Tensor, ops
@@ -71,8 +70,7 @@ class _Converter:
     def __init__(self, graph: Graph) -> None:
         self.instructions: list[Instruction] = []
         self._folded = folded_norms(graph)
-        self._readers = Counter(tensor for node in graph.nodes for tensor in node.inputs)
-        self._readers.update(port.tensor for port in graph.outputs)
+        self._readers = graph.count_readers()
         self._same_as: dict[Tensor, Tensor] = {}
         self._takes_an_activation: set[Tensor] = set()
         self._with_height: set[Tensor] = set()  # 1-D feature maps that are held as 2-D ones

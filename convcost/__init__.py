@@ -1,6 +1,18 @@
 """What a convolutional network costs, before you train it."""
 
-from convcost.api import analyze, assert_within, build, calibrate, check, compare, list_builtins, measure, sweep, verify
+from convcost.api import (
+    analyze,
+    assert_within,
+    build,
+    calibrate,
+    check,
+    compare,
+    export,
+    list_builtins,
+    measure,
+    sweep,
+    verify,
+)
 from convcost.commands.count import Report
 from convcost.errors import ConvcostError
 from convcost.readers.pytorch.own_ops import register_macs
@@ -15,6 +27,7 @@ __all__ = [
     "calibrate",
     "check",
     "compare",
+    "export",
     "list_builtins",
     "measure",
     "register_macs",

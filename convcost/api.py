@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from convcost.commands.calibrate.result import Calibration
     from convcost.commands.check.result import Check
     from convcost.commands.compare import Comparison
+    from convcost.commands.export import Export
     from convcost.commands.listing import Listing
     from convcost.commands.measure.result import Measurement
     from convcost.commands.sweep.run import Sweep
@@ -137,6 +138,25 @@ def build(model: Any, inputs: Any = None, variables: Variables = None, until: st
     from convcost.backends.torch.network import Network
 
     return Network(graph)
+
+
+@_command
+def export(
+    model: Any,
+    path: File,
+    inputs: Any = None,
+    batch: int | None = None,
+    variables: Variables = None,
+    until: str | None = None,
+    force: bool = False,
+) -> "Export":
+    """Write a spec to `path`, a .py or an .onnx file. Only with `force` does it replace one."""
+    from convcost.commands.export import Export
+
+    found = find_model(model)
+    result = Export(found, make_options(inputs, batch, variables, until).settled_for(found), locate(path), force)
+    result.write()
+    return result
 
 
 @_command

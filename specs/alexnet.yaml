@@ -1,5 +1,6 @@
 description: AlexNet, in the one-tower form that torchvision has
 source: Krizhevsky 2014, arXiv:1404.5997
+kind: classifiers
 reference: torchvision:alexnet
 vars: {size: 224, classes: 1000}
 input: [3, size, size]

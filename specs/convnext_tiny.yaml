@@ -1,5 +1,6 @@
 description: ConvNeXt-T
 source: Liu et al. 2022, arXiv:2201.03545, figure 4
+kind: classifiers
 reference: torchvision:convnext_tiny
 vars: {width: 96, kernel: 7, size: 224, classes: 1000, depths: [3, 3, 9, 3]}
 input: [3, size, size]

@@ -1,5 +1,6 @@
 description: DenseNet-121
 source: Huang et al. 2017, arXiv:1608.06993, table 1
+kind: classifiers
 reference: torchvision:densenet121
 vars: {growth: 32, size: 224, classes: 1000, depths: [6, 12, 24, 16]}
 input: [3, size, size]

@@ -1,5 +1,6 @@
 description: EfficientNet-B0
 source: Tan and Le 2019, arXiv:1905.11946, table 1
+kind: mobile classifiers
 reference: torchvision:efficientnet_b0
 vars: {width: 1.0, depth: 1.0, size: 224, classes: 1000}  # compound scaling sets the first three
 input: [3, size, size]

@@ -1,20 +1,24 @@
 description: GoogLeNet, without its auxiliary heads
 source: Szegedy et al. 2015, arXiv:1409.4842, table 1
+kind: classifiers
 vars: {size: 224, classes: 1000}
 input: [3, size, size]
 blocks:
   unit(c, k, stride=1): conv(c, k, stride=stride, padding=k//2) -> relu
+  reduce(c): unit(c, 1x1)
+  filter(c, k): unit(c, k)
+  projection(c): unit(c, 1x1)
   halve: maxpool(3, stride=2, ceil_mode=true)
   inception(n1x1, reduce3, n3x3, reduce5, n5x5, project):
     - branch1x1: input -> unit(n1x1, 1x1)
-    - branch3x3: input -> unit(reduce3, 1x1) -> unit(n3x3, 3x3)
-    - branch5x5: input -> unit(reduce5, 1x1) -> unit(n5x5, 5x5)
-    - pool: input -> maxpool(3, stride=1, padding=1) -> unit(project, 1x1)
+    - branch3x3: input -> reduce(reduce3) -> filter(n3x3, 3x3)
+    - branch5x5: input -> reduce(reduce5) -> filter(n5x5, 5x5)
+    - pool: input -> maxpool(3, stride=1, padding=1) -> projection(project)
     - concat(branch1x1, branch3x3, branch5x5, pool)
 layers:
   - conv1: unit(64, 7x7, stride=2)
   - pool1: halve -> lrn
-  - conv2: unit(64, 1x1) -> unit(192, 3x3) -> lrn
+  - conv2: reduce(64) -> filter(192, 3x3) -> lrn
   - pool2: halve
   - inception_3a: inception(64, 96, 128, 16, 32, 32)
   - inception_3b: inception(128, 128, 192, 32, 96, 64)

@@ -1,5 +1,6 @@
 description: LeNet-5 as it is taught today, with C3 fully connected and plain pooling
 source: LeCun et al. 1998, Gradient-based learning applied to document recognition, figure 2
+kind: classifiers
 vars: {size: 32, classes: 10}
 input: [1, size, size]
 layers:

@@ -1,5 +1,6 @@
 description: MobileNetV1
 source: Howard et al. 2017, arXiv:1704.04861, table 1
+kind: mobile classifiers
 vars: {width: 1.0, size: 224, classes: 1000}
 input: [3, size, size]
 blocks:

@@ -1,5 +1,6 @@
 description: MobileNetV2
 source: Sandler et al. 2018, arXiv:1801.04381, table 2
+kind: mobile classifiers
 reference: torchvision:mobilenet_v2
 vars: {width: 1.0, size: 224, classes: 1000}
 input: [3, size, size]

@@ -1,5 +1,6 @@
 description: MobileNetV3-Large
 source: Howard et al. 2019, arXiv:1905.02244, table 1
+kind: mobile classifiers
 reference: torchvision:mobilenet_v3_large
 vars: {size: 224, classes: 1000}
 input: [3, size, size]

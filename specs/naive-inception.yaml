@@ -1,5 +1,6 @@
 description: Inception 3a with no reductions
 source: Szegedy et al. 2015, arXiv:1409.4842, figure 2a
+kind: lessons
 vars: {size: 28, project: true}  # project=false passes all 192 pooled channels on, as the figure does
 input: [192, size, size]
 blocks:

@@ -1,5 +1,6 @@
 description: A feature pyramid on ResNet-18, with one head shared by its four levels
 source: Lin et al. 2017, arXiv:1612.03144, sections 3 and 4.1
+kind: dense prediction
 extends: resnet18
 vars: {size: 256, features: 256, classes: 80}
 blocks:

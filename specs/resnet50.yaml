@@ -1,5 +1,6 @@
 description: ResNet-50 v1.5
 source: He et al. 2016, arXiv:1512.03385, table 1; v1.5 strides in the 3x3
+kind: classifiers
 reference: torchvision:resnet50
 vars: {width: 64, size: 224, classes: 1000, depths: [3, 4, 6, 3]}
 input: [3, size, size]

@@ -1,5 +1,6 @@
 description: ShuffleNet V2 1.0x
 source: Ma et al. 2018, arXiv:1807.11164, figure 3 and table 5
+kind: mobile classifiers
 reference: torchvision:shufflenet_v2_x1_0
 vars: {channels: 116, size: 224, classes: 1000}
 input: [3, size, size]

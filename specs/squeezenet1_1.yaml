@@ -1,5 +1,6 @@
 description: SqueezeNet 1.1
 source: Iandola et al. 2016, arXiv:1602.07360; version 1.1 pools earlier
+kind: mobile classifiers
 reference: torchvision:squeezenet1_1
 vars: {size: 224, classes: 1000}
 input: [3, size, size]

@@ -1,5 +1,6 @@
 description: A temporal convolutional network, causal and dilated
 source: Bai et al. 2018, arXiv:1803.01271, figure 1, without weight norm
+kind: sequences
 vars: {width: 64, kernel: 3, levels: 4, length: 256, channels: 1}
 input: [channels, length]
 blocks:

@@ -1,5 +1,6 @@
 description: U-Net with four levels, padded so that it keeps its size
 source: Ronneberger et al. 2015, arXiv:1505.04597, figure 1
+kind: dense prediction
 vars: {width: 64, size: 256, channels: 3, classes: 2}
 input: [channels, size, size]
 blocks:

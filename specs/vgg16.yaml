@@ -1,5 +1,6 @@
 description: VGG-16
 source: Simonyan and Zisserman 2015, arXiv:1409.1556, table 1
+kind: classifiers
 reference: torchvision:vgg16
 vars: {size: 224, width: 64, classes: 1000, depths: [2, 2, 3, 3, 3]}
 input: [3, size, size]

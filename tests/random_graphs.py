@@ -36,6 +36,8 @@ def per_axis(values):
 class Net:
     """`real` and `linear` hold each label's tensor in the network and in its twin."""
 
+    long_sizes = (360, 432, 431)
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.rank = self.random.choice((1, 1, 2, 2, 3))
@@ -44,21 +46,20 @@ class Net:
         self.macs = 0
         self.long_axis = self.random.randrange(self.rank)
         sizes = [self.random.choice((9, 12, 14)) for _ in range(self.rank)]
-        sizes[self.long_axis] = self.random.choice((360, 432, 431))
+        sizes[self.long_axis] = self.random.choice(self.long_sizes)
         self.shape = (self.random.choice((1, 2)), self.random.choice((2, 4, 8)), *sizes)
         self.real = {"input": torch.rand(self.shape)}
         self.linear = {"input": torch.ones(self.shape, dtype=torch.float64, requires_grad=True)}
         self.last = "input"
-        moves = (
-            [name for name in dir(self) if name.startswith("do_")]
-            + ["do_conv"] * 3
-            + ["do_merge", "do_up_and_down", "do_norm"]
-        )
         while len(self.steps) < 6:
-            getattr(self, self.random.choice(moves))()
+            getattr(self, self.random.choice(self.moves()))()
         self.last_local = self.last
         if self.random.random() < 0.4:
             self.head()
+
+    def moves(self):
+        own = [name for name in dir(self) if name.startswith("do_")]
+        return own + ["do_conv"] * 3 + ["do_merge", "do_up_and_down", "do_norm"]
 
     def spec(self):
         return f"input: {list(self.shape[1:])}\nlayers:\n" + "".join(f"  - {step}\n" for step in self.steps)

@@ -13,14 +13,16 @@ from convcost.commands.options import make_options
 from convcost.readers.request import Request
 from convcost.readers.spec.catalog import find_builtin
 from convcost.readers.spec.definition import load_spec
-from convcost.readers.spec.expand import expand
+from convcost.readers.spec.expand import Expander
 from convcost.readers.spec.library import LIBRARY
 from convcost.readers.spec.source import Source
 
 _TOKENS = r"\w+|->|\s+|."
-_SEEDS = [find_builtin(name).read_text() for name in ("bottleneck", "lenet5", "tcn", "unet", "shufflenet_v2_x1_0")]
+_NAMES = "bottleneck lenet5 tcn unet shufflenet_v2_x1_0 vit_b_16 swin_t wavenet deeplabv3_resnet50 yolov8n mobilevit_s"
+_SEEDS = [find_builtin(name).read_text() for name in _NAMES.split()]
 _VALUES = ["0", "1", "2", "3", "-1", "0.5", "1e9", "2^62", "3x3", "1x2x3", "(1, 2)", "[1, 2]", "[]", "[input, input]"]
 _VALUES += ["true", "same", "input", "index", "depthwise", "relu", "'x'", "input.size", "٣", "²", "bilinear"]
+_VALUES += ["lenet5", "input.x", "self.w", "a.yaml"]
 _PIECES = [
     *_VALUES,
     *LIBRARY,
@@ -34,6 +36,7 @@ _PIECES = [
     "&a ",
 ]
 _KEYWORDS = ["", "", "", "repeat=", "share=", "stride=", "padding=", "size=", "groups=", "dilation=", "mode="]
+_KEYWORDS += ["axis=", "window=", "shift=", "context=", "causal=", "relative=", "output_stride=", "until="]
 
 
 @st.composite
@@ -55,7 +58,9 @@ def mutated_specs(draw):
 def read(text):
     """The report, rendered once, or None for our own error. Anything else is a bug."""
     with suppress(ConvcostError):
-        report = Report(expand(load_spec(Source("fuzz", text), None), "fuzz", Request((), None, {})), make_options())
+        report = Report(
+            Expander(load_spec(Source("fuzz", text), None), Request((), None, {})).expand("fuzz"), make_options()
+        )
         report.render(explain=len(report.layers) < 500)
         return report
     return None

@@ -4,6 +4,7 @@ import re
 import pytest
 import torch
 from random_graphs import Net
+from random_tokens import TokenNet
 from torch_models import exported, figures, rebuilt
 
 import convcost
@@ -56,8 +57,9 @@ def test_every_reader_gives_one_answer(seed, write):
 
 def test_the_graphs_use_every_op_and_most_fields_are_measured(write):
     nets = [Net(seed) for seed in range(120)]
-    used = {word for net in nets for word in re.findall(r"-> (\w+)", net.spec())}
-    assert used == set(LIBRARY)
+    with_tokens = [*nets, *map(TokenNet, range(40))]
+    used = {word for net in with_tokens for word in re.findall(r"-> (\w+)", net.spec())}
+    assert used == set(LIBRARY) - {"embedding", "include"}  # which only start a network
     assert sum(convcost.analyze(write(net.spec())).field.exact for net in nets) > 90
     assert sum(net.field_by_gradient() is not None for net in nets) > 100
 
@@ -77,3 +79,15 @@ def test_a_training_step_is_that_of_autograd(seed, write):
     assert totals["saved_bytes"] == saved_by_autograd(copy, arguments, has_checkpoints=False).total()
     contractions = any(layer.op == "contraction" for layer in convcost.analyze("net.yaml").layers)
     assert contractions or totals["backward_macs"] == backward_macs_by_autograd(copy, arguments).total()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_ops_along_any_axis_agree_with_torch(seed, write):
+    net = TokenNet(seed)
+    report = convcost.analyze(write(net.spec()), batch=net.shape[0])
+    shapes = {layer.name.partition(".")[0]: layer.output_shape for layer in report.layers}
+    assert shapes == {name: tuple(tensor.shape) for name, tensor in net.real.items() if name != "input"}
+    assert (report.params, report.macs) == (sum(net.params.values()), net.macs)
+    verdict = convcost.verify("net.yaml", batch=2, train=report.params > 0)
+    assert verdict.passed, verdict

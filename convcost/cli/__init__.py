@@ -10,7 +10,7 @@ from convcost import __version__
 from convcost.errors import ConvcostError
 from convcost.numbers.formatting import printable
 
-COMMANDS = ("list", "count", "compare", "verify", "check", "sweep", "measure", "calibrate")
+COMMANDS = ("list", "count", "compare", "verify", "check", "sweep", "export", "measure", "calibrate")
 
 
 class _Commands(click.Group):

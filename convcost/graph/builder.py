@@ -19,7 +19,7 @@ class Builder:
         data: Any = operands[0]
         shape = op.shape(*operands)
         assert shape is not None, f"{op.kind} has to be given its results"
-        output = Tensor(shape, op.dtype(data))
+        output = Tensor(shape, op.dtype(*operands))  # type: ignore[arg-type]
         self.nodes.append(Node(name, op, tuple(operands), (output,), data if op.is_view else None))
         return output
 

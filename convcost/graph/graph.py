@@ -25,6 +25,7 @@ class Graph(NamedTuple):
     batch: Number = 1
     description: str = ""
     source: str = ""
+    kind: str = ""  # its group in `list`
     reference: str = ""
     part: str = ""  # the method or the submodule that was run, if it was not the whole model
     variables: Mapping[str, Any] = MappingProxyType({})

@@ -50,7 +50,7 @@ class Op:
         """Of its first result, or None if only the model's source can tell. Raises if the operands do not fit."""
         return operands[0].shape
 
-    def dtype(self, data: Tensor) -> str:
+    def dtype(self, data: Tensor, *others: Tensor) -> str:
         return data.dtype
 
     def changes_nothing(self, node: "Node") -> bool:

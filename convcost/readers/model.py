@@ -11,6 +11,7 @@ from convcost.readers.request import Request, make_request, split_commas
 
 if TYPE_CHECKING:
     from convcost.readers.pytorch.tracing import Traced
+    from convcost.readers.spec.runs import BlockRun
 
 
 class Model(ABC):
@@ -33,6 +34,10 @@ class Model(ABC):
     @abstractmethod
     def read(self, request: Request) -> Graph:
         """`request` has been through `settle`."""
+
+    def read_with_blocks(self, request: Request) -> "tuple[Graph, BlockRun]":
+        """For a model that `can_be_built`: also the blocks that it is written in."""
+        raise NotImplementedError
 
     def variables(self) -> Collection[str]:
         return ()

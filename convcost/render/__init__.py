@@ -22,6 +22,7 @@ FORMATS = {
     "verify": ("table", "json", "markdown"),
     "measure": ("table", "json", "markdown"),
     "calibrate": ("table", "json"),
+    "export": ("table", "json"),
     "list": ("table", "json", "markdown"),
 }
 _EXTENSIONS = {".txt": "table", ".md": "markdown", ".tex": "latex", ".mmd": "mermaid", ".htm": "html"}

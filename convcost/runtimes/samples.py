@@ -9,7 +9,7 @@ from random import Random
 from convcost.graph import Graph
 from convcost.readers.request import Request
 from convcost.readers.spec.definition import load_spec
-from convcost.readers.spec.expand import expand
+from convcost.readers.spec.expand import Expander
 from convcost.readers.spec.source import Source
 
 _BLOCKS = """
@@ -87,7 +87,7 @@ def sample_network(seed: int, batch: int, widest_dense: int = 4000) -> Graph:
         steps.append(f"linear({random.choice((500, 1500, widest_dense))}, repeat=2) -> relu -> dropout")
     steps.append("linear(1000)")
     text = f"input: [3, {size}, {size}]\n{_BLOCKS}layers:\n" + "".join(f"  - {step}\n" for step in steps)
-    return expand(load_spec(Source("sample", text), None), f"sample {seed}", Request((), batch, {}))
+    return Expander(load_spec(Source("sample", text), None), Request((), batch, {})).expand(f"sample {seed}")
 
 
 def _block(random: Random, kind: str, channels: float, stride: int, activation: str) -> str:

@@ -55,7 +55,7 @@ def test_a_wrong_mac_formula_is_caught_and_the_layer_named(cli, monkeypatch):
         ops.Conv, "products", lambda op, node: [*right(op, node), *[Products((1,), (1,))] * (op.kernel == (5, 5))]
     )
     text = cli("verify", "bottleneck", code=1).text
-    assert "branch5x5.unit_2.conv MACs 10,035,201 10,035,200 fvcore" in text
+    assert "branch5x5.filter.conv MACs 10,035,201 10,035,200 fvcore" in text
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from convcost.backends.onnx.attention import write_attention
+from convcost.backends.onnx.resizing import write_resize
 from convcost.backends.onnx.writer import Writer
 from convcost.errors import ConvcostError
 from convcost.graph import Node, ops
@@ -16,9 +18,12 @@ def write_layer(writer: Writer, node: Node, has_a_norm: bool) -> str:
     match op := node.op:
         case _ if op.kind in _PLAIN:
             return add(_PLAIN[op.kind], x)
+        case ops.MatMul(kind="matmul"):
+            return add("MatMul", *(writer.names[tensor] for tensor in node.inputs))
         case ops.Conv() | ops.MatMul():
-            bias = [writer.near(0, shape[1:2])] if has_a_norm or node.operand("bias") else []
-            operands = x, writer.weight(node.inputs[1]), *bias
+            operands = [x, writer.weight()]
+            if node.operand("bias") or has_a_norm:
+                operands.append(writer.weight("bias", 0) if node.operand("bias") else writer.near(0, shape[1:2]))
             if not isinstance(op, ops.Conv):
                 return add("Gemm", *operands, transB=1)
             settings = _window(op) | {"group": op.groups, "dilations": op.dilation}
@@ -29,20 +34,26 @@ def write_layer(writer: Writer, node: Node, has_a_norm: bool) -> str:
             return add("MaxPool", x, ceil_mode=op.ceil_mode, **_window(op))
         case ops.Pool():
             return add("AveragePool", x, ceil_mode=op.ceil_mode, count_include_pad=op.counts_padding, **_window(op))
-        case ops.Resize(mode="area"):  # with windows of one size, where torch's may differ by a pixel
-            strides = [max(1, old // new) for old, new in zip(node.data.shape[2:], op.sizes)]
-            kernel = [old - (new - 1) * stride for old, new, stride in zip(node.data.shape[2:], op.sizes, strides)]
-            if min(kernel) < 1:
-                return add("Resize", x, "", "", writer.constant(shape))
-            return add("AveragePool", x, kernel_shape=kernel, strides=strides)
         case ops.Resize():
-            way = "asymmetric" if op.mode == "nearest" else "half_pixel"
-            settings = {"mode": op.mode, "nearest_mode": "floor", "coordinate_transformation_mode": way}
-            return add("Resize", x, "", "", writer.constant(shape), **settings)
+            return write_resize(writer, node, op)
         case ops.Norm():
             return _norm(writer, node, op)
         case ops.LocalResponseNorm():
-            return add("LRN", x, size=op.size | 1)  # ONNX Runtime takes only odd sizes
+            return _local_response_norm(writer, node, op)
+        case ops.MapAttention():
+            return write_attention(writer, node, op)
+        case ops.MapEmbedding():
+            last = len(shape) - 1
+            return add("Transpose", add("Gather", writer.weight(), x), perm=(0, last, *range(1, last)))
+        case ops.Learned():
+            sizes = add("Concat", add("Shape", writer.first_input, end=1), writer.constant(shape[1:]), axis=0)
+            return add("Expand", writer.weight(), sizes)
+        case ops.Reduce():
+            return add("ReduceMean" if op.is_mean else "ReduceMax", x, writer.constant(op.axes))
+        case ops.Permute():
+            return add("Transpose", x, perm=op.order)
+        case ops.Roll():
+            return _roll(writer, node, op)
         case ops.Pointwise():
             return _pointwise(writer, node, op)
         case ops.Concat():
@@ -85,7 +96,9 @@ def _pointwise(writer: Writer, node: Node, op: ops.Pointwise) -> str:
         case "leaky_relu":
             return add("LeakyRelu", x, alpha=float((op.settings or {})["negative_slope"]))
         case "prelu" | "scale":
-            return add("PRelu" if op.kind == "prelu" else "Mul", x, writer.near(0.5, _for_each_channel(node)))
+            return add(
+                "PRelu" if op.kind == "prelu" else "Mul", x, writer.weight("weight", 0.5, _for_each_channel(node))
+            )
     rank = len(node.output.shape)
     total, *others = (
         writer.reshaped(writer.names[each], (*each.shape, *(1,) * missing))
@@ -101,31 +114,50 @@ def _pointwise(writer: Writer, node: Node, op: ops.Pointwise) -> str:
 def _norm(writer: Writer, node: Node, op: ops.Norm) -> str:
     x, shape, add = writer.data, node.data.shape, writer.add
     if op.kind == "softmax":
-        return add("Softmax", x, axis=1)
+        return add("Softmax", x, axis=op.axes[0])
     if op.kind == "groupnorm":
         groups = writer.reshaped(x, (shape[0], op.groups, -1))
-        normed = add("InstanceNormalization", groups, writer.near(1, (op.groups,)), writer.near(0, (op.groups,)))
-        scaled = add("Mul", writer.reshaped(normed, shape), writer.near(1, _for_each_channel(node)))
-        return add("Add", scaled, writer.near(0, _for_each_channel(node)))
-    weights = writer.near(1, shape[1:2]), writer.near(0, shape[1:2])
+        normed = add("InstanceNormalization", groups, *_no_weights(writer, op.groups))
+        scaled = add("Mul", writer.reshaped(normed, shape), writer.weight("weight", 1, _for_each_channel(node)))
+        return add("Add", scaled, writer.weight("bias", 0, _for_each_channel(node)))
+    weights = (
+        (writer.weight("weight", 1), writer.weight("bias", 0)) if node.inputs[1:] else _no_weights(writer, shape[1])
+    )
     if op.kind == "layernorm":
         last = len(shape) - 1
         normed = add("LayerNormalization", add("Transpose", x, perm=(0, *range(2, last + 1), 1)), *weights)
         return add("Transpose", normed, perm=(0, last, *range(1, last)))
     if op.kind == "instancenorm":
         return add("InstanceNormalization", x, *weights)
-    return add("BatchNormalization", x, *weights, writer.near(0, shape[1:2]), writer.near(1, shape[1:2]))
+    statistics = writer.near(0, shape[1:2], "running_mean"), writer.near(1, shape[1:2], "running_var")
+    return add("BatchNormalization", x, *weights, *statistics)
+
+
+def _no_weights(writer: Writer, channels: int) -> tuple[str, str]:
+    return writer.constant([1] * channels, "float32"), writer.constant([0] * channels, "float32")
+
+
+def _local_response_norm(writer: Writer, node: Node, op: ops.LocalResponseNorm) -> str:
+    """ONNX Runtime's own takes only an odd size, and two spatial axes."""
+    x, shape, add = writer.data, node.data.shape, writer.add
+    if op.size % 2 and len(shape) == 4:
+        return add("LRN", x, size=op.size)
+    squares = writer.reshaped(add("Mul", x, x), (0, 1, shape[1], -1))
+    padded = add("Pad", squares, writer.constant((0, 0, op.size // 2, 0, 0, 0, (op.size - 1) // 2, 0)))
+    means = writer.reshaped(add("AveragePool", padded, kernel_shape=(op.size, 1)), shape)
+    alpha, bias, beta = (writer.constant(each, "float32") for each in (op.alpha, op.bias, op.beta))
+    return add("Div", x, add("Pow", add("Add", add("Mul", means, alpha), bias), beta))
+
+
+def _roll(writer: Writer, node: Node, op: ops.Roll) -> str:
+    x = writer.data
+    for axis, start, length in zip(op.axes, op.starts, op.lengths):
+        if start:
+            cuts = ((start,), (length,), (axis,)), ((0,), (start,), (axis,))
+            x = writer.add("Concat", *(writer.add("Slice", x, *map(writer.constant, cut)) for cut in cuts), axis=axis)
+    return x
 
 
 def _shuffle(writer: Writer, node: Node, op: ops.Shuffle) -> str:
-    batch, _, *sizes = node.data.shape
-    rank = len(sizes)
-    if op.kind == "pixel_shuffle":
-        split = (batch, -1, *(op.factor,) * rank, *sizes)
-        order = [0, 1, *(axis for place in range(2, 2 + rank) for axis in (place + rank, place))]
-    elif op.kind == "pixel_unshuffle":
-        split = (batch, -1, *(part for size in sizes for part in (size // op.factor, op.factor)))
-        order = [0, 1, *range(3, 2 + 2 * rank, 2), *range(2, 2 + 2 * rank, 2)]
-    else:
-        split, order = (batch, op.factor, -1, *sizes), [0, 2, 1, *range(3, 3 + rank)]
+    split, order = op.as_views(node.data.shape)
     return writer.reshaped(writer.add("Transpose", writer.reshaped(writer.data, split), perm=order), node.output.shape)

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from convcost.backends.torch.constructors import flat_padding
 from convcost.graph import Node, ops
-from convcost.graph.ops.spatial import Padding
 
 
 def function_for(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -35,7 +35,7 @@ def function_for(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
         case ops.Pad():
             return F.pad, {"pad": flat_padding(op.padding), "mode": op.mode, "value": op.fill or None}
         case ops.Shuffle():
-            return _shuffle, {"op": op}
+            return _shuffle, {"op": op, "rank": len(node.data.shape)}
         case ops.Unfold():
             return _unfold, {"op": op}
         case ops.Embedding():
@@ -50,12 +50,18 @@ def function_for(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
             return _pick, {"op": op}
         case ops.Distances():
             return torch.cdist, {}
+        case ops.MatMul(kind="matmul") if node.origin is None:
+            return torch.matmul, {}
         case ops.MatMul():
             return _product, {"op": op}
         case ops.Attention(heads=None):
             return _attention, {"is_causal": op.is_causal, "scale": op.scale}
         case ops.Recurrent() if "batch_first" in op.settings:
             return _recurrent, dict(op.settings)
+        case ops.Reduce(kind="mean" | "amax") if node.origin is None:
+            return getattr(torch, op.kind), {"dim": op.axes, "keepdim": True}
+        case ops.Pointwise(kind="abs"):
+            return torch.abs, {}
         case ops.Reduce():
             return _reduce, {"op": op}
         case ops.Copy():
@@ -65,30 +71,17 @@ def function_for(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
         case ops.Expand():
             return torch.broadcast_to, {"size": op.sizes}
         case ops.Pointwise(aligns_left=True):
-            return _merge, {"by": op.kind}
+            missing = [len(node.output.shape) - len(tensor.shape) for tensor in node.inputs]
+            return _merge, {"by": op.kind, "missing": missing}
         case ops.Pointwise():
             return _elementwise, {"name": op.kind, **(op.settings or {})}
     raise NotImplementedError(f"there is no torch layer for {op.kind}")
 
 
-def flat_padding(padding: Padding) -> tuple[int, ...]:
-    """In the order that F.pad takes: last axis first."""
-    return tuple(size for sides in reversed(padding) for size in sides)
-
-
-def interpolation_mode(op: ops.Resize) -> str:
-    if op.mode == "linear":
-        return ("linear", "bilinear", "trilinear")[len(op.axes) - 1]
-    return "bicubic" if op.mode == "cubic" else op.mode
-
-
-def lined_up(x: torch.Tensor, rank: int) -> torch.Tensor:
-    return x if x.dim() == rank else x[(..., *[None] * (rank - x.dim()))]
-
-
-def _merge(*tensors: torch.Tensor, by: str) -> torch.Tensor:
-    rank = max(map(torch.Tensor.dim, tensors))
-    return reduce(getattr(operator, by), [lined_up(tensor, rank) for tensor in tensors])
+def _merge(*tensors: torch.Tensor, by: str, missing: Sequence[int]) -> torch.Tensor:
+    """`missing` is how many axes each lacks. fx traces this, so it asks the tensors nothing."""
+    lined_up = [x[(..., *[None] * axes)] if axes else x for x, axes in zip(tensors, missing)]
+    return reduce(getattr(operator, by), lined_up)
 
 
 def _elementwise(*tensors: torch.Tensor, name: str, **settings: Any) -> torch.Tensor:
@@ -116,11 +109,12 @@ def _slice(x: torch.Tensor, cuts: Sequence[tuple[int, int, int, int]]) -> torch.
     return x
 
 
-def _shuffle(x: torch.Tensor, op: ops.Shuffle) -> torch.Tensor:
+def _shuffle(x: torch.Tensor, op: ops.Shuffle, rank: int) -> torch.Tensor:
     """torch's own pixel shuffle takes only two spatial axes."""
-    shape = (1, *map(int, x.shape[1:]))
+    shape = (1, *(x.shape[axis] for axis in range(1, rank)))
     split, order = op.as_views(shape)
-    return x.reshape(-1, *split[1:]).permute(order).reshape(-1, *op.shuffled(shape)[1:])
+    sizes = op.shuffled((1, op.factor**rank, *shape[2:]))[2:]
+    return x.reshape(-1, *split[1:]).permute(order).reshape(x.shape[0], -1, *sizes)
 
 
 def _unfold(x: torch.Tensor, op: ops.Unfold) -> torch.Tensor:

@@ -1,8 +1,10 @@
 """A graph as a trainable torch module."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from keyword import iskeyword
+from typing import Any, NamedTuple, SupportsIndex
 
 import torch
 from torch import nn
@@ -12,12 +14,28 @@ from convcost.errors import ConvcostError
 from convcost.graph import Graph, Node, Tensor, ops
 from convcost.passes.in_place import activations_in_place
 
+_BATCH = Tensor(())  # stands for the size of the batch, which a learned tensor is repeated to
+
 
 class _Planned(NamedTuple):
     path: list[str]  # of the layer
     sources: list[int]  # slots
     results: int
     dead: list[int]  # the slots that nothing reads after it
+
+
+@cache
+def _network_taking(names: tuple[str, ...]) -> type:
+    """fx reads the inputs from the signature of `forward`, so each list of inputs has a class of its own."""
+    plain = all(name.isidentifier() and not iskeyword(name) and name != "self" for name in names)
+    arguments = ", ".join(names if plain else (f"input_{number}" for number in range(len(names))))
+    # Only names that have just been checked go into this text.
+    forward = eval(f"lambda self, {arguments}: self.run([{arguments}])")
+    return type("Network", (Network,), {"forward": forward, "__module__": __name__})
+
+
+def _blank_network(names: tuple[str, ...]) -> "Network":
+    return object.__new__(_network_taking(names))
 
 
 class Network(nn.Module):
@@ -28,10 +46,13 @@ class Network(nn.Module):
 
     def __init__(self, graph: Graph, constants: Mapping[Tensor, torch.Tensor] | None = None) -> None:
         super().__init__()
-        self._input_names = [port.name for port in graph.inputs]
+        self._input_names = tuple(port.name for port in graph.inputs)
+        self.__class__ = _network_taking(self._input_names)
         constants = constants or {}
         self._constants = [None, *constants.values()]  # the first stands for an operand that is left out
-        slots = {each: slot for slot, each in enumerate([*(port.tensor for port in graph.inputs), None, *constants])}
+        self._needs_batch = any(isinstance(node.op, ops.Learned) for node in graph.nodes)
+        given = [*(port.tensor for port in graph.inputs), _BATCH, None, *constants]
+        slots = {each: slot for slot, each in enumerate(given)}
         readers = graph.count_readers()
         in_place = activations_in_place(graph)
         weights: dict[Tensor, Any] = {}
@@ -42,14 +63,16 @@ class Network(nn.Module):
             self._attach(node.name.split("."), layer)
             passed = _hand_over_weights(layer, node, weights, constants)
             readers.subtract(node.inputs)
-            if (
-                node.op.kind in ("add", "mul") and len(passed) > 2
-            ):  # so that the sum so far can take a dying one's place
+            if node.op.kind in ("add", "mul") and len(passed) > 2 and len({len(t.shape) for t in node.inputs}) == 1:
+                # So that the sum so far can take the place of an operand that dies here.
                 passed.sort(key=lambda tensor: bool(tensor and (readers[tensor] or tensor.shape != node.output.shape)))
-            dead = [slots[tensor] for tensor in passed if tensor and not readers[tensor]]
+            dead = [slots[tensor] for tensor in passed if tensor not in (None, _BATCH) and not readers[tensor]]  # type: ignore[index]
             self._plan.append(_Planned(node.name.split("."), [slots[each] for each in passed], len(node.outputs), dead))
             slots |= {tensor: slot for slot, tensor in enumerate(node.outputs, len(slots))}
         self._output_slots = [slots[port.tensor] for port in graph.outputs]
+        stored = {tensor.dtype for tensor in weights if tensor not in constants}
+        for dtype in stored & {"float16", "bfloat16", "float64"}:
+            self.to(getattr(torch, dtype))
 
     def checkpoint_groups(self, groups: Mapping[str, str]) -> None:
         """`groups` gives the group of each layer that is to be run again in the backward pass."""
@@ -68,14 +91,12 @@ class Network(nn.Module):
             parent = parent._modules[name]
         parent._modules[path[-1]] = layer
 
-    def forward(self, *inputs: torch.Tensor, **named: torch.Tensor) -> Any:
-        values: list[Any] = [*inputs, *(named[name] for name in self._input_names[len(inputs) :] if name in named)]
-        if len(values) != len(self._input_names):
-            raise TypeError(f"This network takes the inputs {', '.join(self._input_names)}.")
-        return self.run(values)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Its class cannot be found by name."""
+        return _blank_network, (self._input_names,), self.__getstate__()
 
     def run(self, values: list[Any], after_each: Callable[[], None] | None = None) -> Any:
-        values += self._constants
+        values += [values[0].shape[0] if self._needs_batch else None, *self._constants]
         done = 0
         for start, stop in self._checkpoints if torch.is_grad_enabled() else ():
             self._run_layers(self._plan[done:start], values, after_each)
@@ -134,4 +155,8 @@ def _hand_over_weights(
             if tensor in constants:
                 own.data = constants[tensor]
             setattr(module, name, own)
+    if isinstance(node.op, ops.Learned):
+        return [_BATCH]
+    if isinstance(node.op, ops.MapAttention):
+        return list(node.inputs[:3])
     return [node.data] if held or isinstance(node.op, ops.Norm) else list(node.operands)

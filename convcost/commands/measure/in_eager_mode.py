@@ -62,7 +62,7 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
             raise ConvcostError(f"{model.name} needs over 16 GiB to run, which is the limit. Try count --device.")
         _refuse_a_step_too_large(report, device)
         copy = ModelCopy.of_our_own(Network(report.as_read).to(device).eval())
-        inputs = [Input(port.tensor.shape) for port in report.graph.inputs]
+        inputs = [Input(port.tensor.shape, port.tensor.dtype) for port in report.graph.inputs]
         return _Contender(report, copy, make_arguments(copy, inputs, device))
     if options.until is not None:
         raise ConvcostError("measure runs a torch model whole, so it cannot take --until.")

@@ -11,7 +11,7 @@ from math import ceil, lcm, prod
 import torch
 import torch.nn.functional as F
 
-from convcost.backends.torch.functions import flat_padding, interpolation_mode
+from convcost.backends.torch.constructors import flat_padding, interpolation_mode
 from convcost.backends.torch.layers import make_layer
 from convcost.graph import Graph, Node, Tensor, needed_for, ops
 
@@ -26,6 +26,8 @@ class CannotProbe(Exception):
 def probe_field(graph: Graph, tensor: Tensor, claimed: tuple[int, ...]) -> tuple[int, ...] | None:
     """The widest extent that a position of `tensor` sees, per axis. `claimed` only sizes the input."""
     nodes = needed_for(graph.nodes, [tensor])
+    if any(isinstance(node.op, ops.Embedding) for node in nodes):
+        raise CannotProbe("indices have no gradient")
     if len({len(port.tensor.shape) for port in graph.inputs} - {2}) > 1:
         raise CannotProbe("its inputs have different numbers of axes")
     sizes = [_probe_axis(graph, nodes, tensor, axis, size) for axis, size in enumerate(claimed, 2)]
@@ -50,7 +52,21 @@ def _growth(node: Node, axis: int) -> Fraction:
 def _is_global(node: Node) -> bool:
     if isinstance(node.op, ops.Resize) and node.op.mode == "area":
         return 1 in node.output.shape[2:]
-    return isinstance(node.op, ops.Reduce | ops.MatMul)
+    if isinstance(node.op, ops.MapAttention):
+        return all(tile >= size for tile, size in zip(node.op.tile, node.output.shape[2:]))
+    if isinstance(node.op, ops.Reduce):
+        return node.op.axes != (1,)
+    return node.op.kind == "linear"
+
+
+def _fixes_the_size(node: Node) -> bool:
+    """Or mixes positions up with other axes."""
+    match op := node.op:
+        case ops.Slice(kind="slice"):
+            return op.axes != (1,) and any(op.starts)
+        case ops.Concat():
+            return op.axis != 1
+    return isinstance(op, ops.Reshape | ops.Permute | ops.MatMul)
 
 
 def _local_inputs(node: Node, local: dict[Tensor, Fraction]) -> list[Tensor]:
@@ -67,7 +83,7 @@ def _probe_axis(graph: Graph, nodes: tuple[Node, ...], target: Tensor, axis: int
     scale = {source: Fraction(source.shape[axis], longest) for source in sources}
     for node in nodes:
         if inputs := _local_inputs(node, scale):
-            if isinstance(node.op, ops.Reshape):
+            if _fixes_the_size(node):
                 raise CannotProbe(f"{node.name} fixes the input's size")
             if len({scale[tensor] for tensor in inputs}) > 1:
                 raise CannotProbe(f"the branches at {node.name} have different strides")
@@ -75,11 +91,13 @@ def _probe_axis(graph: Graph, nodes: tuple[Node, ...], target: Tensor, axis: int
     if target not in scale:
         return None
     # Growing by a multiple of every stride keeps all branches the same size as each other.
-    unit = lcm(*(each.denominator for each in scale.values()))
+    tiled = [node for node in nodes if isinstance(node.op, ops.MapAttention) and node.output in scale]
+    windows = [scale[node.output] / node.op.tile[axis - 2] for node in tiled]  # type: ignore[attr-defined]
+    unit = lcm(*(each.denominator for each in (*scale.values(), *windows)))
     margin = claimed / min(scale[source] for source in sources) + 2 * unit
     extra = unit * ceil((2 * margin + unit) / unit)
     phases = int(unit * scale[target])
-    keeps_channels = any(node.op.kind == "slice" for node in nodes)
+    keeps_channels = any(isinstance(node.op, ops.Slice) and node.op.axes == (1,) for node in nodes)
 
     def grown(tensor: Tensor) -> list[int]:
         shape = [1, tensor.shape[1] if keeps_channels else 1, *tensor.shape[2:]]
@@ -117,13 +135,17 @@ def _run(node: Node, local: dict[Tensor, torch.Tensor], shape: list[int], keeps_
         case ops.Resize():
             scales = [float(each) for each in op.scales] or None
             result = F.interpolate(x.double(), None if scales else shape[2:], scales, interpolation_mode(op)).float()
-        case ops.Slice(kind="crop"):
+        case ops.MapAttention():
+            result = _window_means(sum(local.values(), x.new_zeros(shape)).sum(1, keepdim=True), op.tile).expand(shape)
+        case ops.Roll():
+            result = make_layer(node)(x)
+        case ops.Slice() if op.axes != (1,):
             result = x
             for axis, start in zip(op.axes, op.starts):
                 result = result.narrow(axis, start, shape[axis])
         case ops.Concat() if keeps_channels:
             result = torch.cat([local.get(t, x.new_zeros(1, t.shape[1], *shape[2:])) for t in node.inputs], 1)
-        case ops.Norm(kind="layernorm" | "softmax" | "groupnorm"):
+        case ops.Reduce() | ops.Norm() if 1 in op.axes:
             result = x.sum(1, keepdim=True).expand(shape)
         case ops.Pointwise() | ops.Norm() | ops.LocalResponseNorm() | ops.Concat():
             result = sum(local.values(), x.new_zeros(shape))
@@ -137,6 +159,11 @@ def _run(node: Node, local: dict[Tensor, torch.Tensor], shape: list[int], keeps_
     # Only whether a gradient is zero matters, and through hundreds of layers its size would overflow or vanish.
     result.register_hook(lambda gradient: (gradient > 1e-6).float())
     return result
+
+
+def _window_means(x: torch.Tensor, tile: tuple[int, ...]) -> torch.Tensor:
+    """Each position gets the mean of its window."""
+    return F.interpolate(getattr(F, f"avg_pool{len(tile)}d")(x, tile), x.shape[2:])
 
 
 def _window(op: ops.Conv | ops.Pool, x: torch.Tensor, shape: list[int], keeps_channels: bool) -> torch.Tensor:

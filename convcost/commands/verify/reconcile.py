@@ -112,13 +112,13 @@ def _as_if_plain(layer: Layer) -> int:
 
 
 def _what_fvcore_lacks(layer: Layer) -> str:
-    """Empty for a spec, which is built from layers that fvcore knows."""
+    """Empty for any other layer of a spec, since fvcore knows them all."""
     if layer.op == "contraction":
         return "contractions"
-    if layer.node.origin is None:
-        return ""
     if (family := layer.node.op.family(layer.node)) in _LACKED_FAMILIES:
         return _LACKED_FAMILIES[family]
+    if layer.node.origin is None:
+        return ""
     return f"{layer.node.origin.operator} that it did not see"
 
 

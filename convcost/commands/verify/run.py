@@ -17,6 +17,7 @@ from convcost.commands.verify.result import Mismatch, ModelVerification, Observa
 from convcost.commands.verify.torch_witness import count_with_torch
 from convcost.commands.verify.training import with_training
 from convcost.errors import ConvcostError
+from convcost.graph import ops
 from convcost.numbers import formatting
 from convcost.readers import Model
 from convcost.readers.pytorch.execution import Depth
@@ -64,8 +65,9 @@ def _with_zero_weights(report: Report) -> ModelCopy:
     if report.params * 4 + held > _MOST_BYTES_FOR_REAL:
         raise MemoryError(f"running it for real would take over {formatting.byte_size(_MOST_BYTES_FOR_REAL)}")
     copy = _without_weights(report)
-    for tensor in copy.module.to_empty(device="cpu").state_dict().values():
-        tensor.zero_()
+    copy.module.to_empty(device="cpu")
+    for tensor in (*copy.module.parameters(), *copy.module.buffers()):
+        tensor.data.zero_()
     return copy
 
 
@@ -82,7 +84,7 @@ def _verify_spec(model: Model, options: Options) -> ModelVerification:
     graph = report.as_read
     copy = _without_weights(report)
     network = copy.module
-    inputs = [Input(port.tensor.shape) for port in graph.inputs]
+    inputs = [Input(port.tensor.shape, port.tensor.dtype) for port in graph.inputs]
     shapes: dict[torch.nn.Module, tuple[int, ...]] = {}
     for module in network.modules():
         module.register_forward_hook(
@@ -113,7 +115,11 @@ def _verify_spec(model: Model, options: Options) -> ModelVerification:
     if graph.reference and not options.request.inputs:
         findings.append(_check_reference(report, mismatches))
     verdict = ModelVerification(report, [fvcore, torchs], findings, mismatches)
-    return with_training(verdict, lambda: _without_weights(report), inputs)
+    # On the meta device, attention has no fused kernel, and keeps other tensors.
+    has_attention = any(isinstance(node.op, ops.Attention) for node in graph.nodes)
+    if has_attention and report.training:
+        refuse_if_too_large(report.training.peak_bytes, model.name)
+    return with_training(verdict, lambda: (_with_zero_weights if has_attention else _without_weights)(report), inputs)
 
 
 def _first_bad_layer(report: Report) -> list[Mismatch]:
@@ -121,9 +127,9 @@ def _first_bad_layer(report: Report) -> list[Mismatch]:
     with torch.device("meta"):
         modules = dict(Network(report.as_read).eval().named_modules())
         for node in report.as_read.nodes:
-            inputs = [torch.empty(tensor.shape) for tensor in node.inputs if not tensor.is_constant]
+            inputs: list[object] = [torch.empty(each.shape) for each in node.inputs if not each.is_constant]
             try:
-                shape: object = tuple(modules[node.name](*inputs).shape)
+                shape: object = tuple(modules[node.name](*inputs or [report.graph.batch]).shape)
             except (RuntimeError, ValueError):
                 shape = "an error"
             if shape != node.output.shape:

@@ -80,3 +80,16 @@ class Resizing(NamedTuple):
         if source.denominator == 1:  # the neighbours get weight zero
             return source.numerator, 1, 1
         return (floor(source) - 1, 1, 4) if self.mode == "cubic" else (floor(source), 1, 2)
+
+
+class Tiling(NamedTuple):
+    """Attention in windows that do not overlap: each position reads all of its own window."""
+
+    period: int
+
+    @property
+    def advance(self) -> int:
+        return self.period
+
+    def taps(self, position: int) -> Taps:
+        return position // self.period * self.period, 1, self.period

@@ -8,13 +8,15 @@ from convcost.graph.ops.elementwise import (
     Dropout,
     Expand,
     Identity,
+    Learned,
     Pointwise,
     Scale,
     Write,
     pointwise,
 )
 from convcost.graph.ops.joining import Concat, Stack
-from convcost.graph.ops.layout import Embedding, Pad, Permute, Rearrange, Reshape, Roll, Select, Slice
+from convcost.graph.ops.layout import Embedding, MapEmbedding, Pad, Permute, Rearrange, Reshape, Roll, Select, Slice
+from convcost.graph.ops.map_attention import MapAttention
 from convcost.graph.ops.opaque import Absorbed, Declared, Kernel, Opaque, Uncounted, Unused
 from convcost.graph.ops.products import Contraction, Distances, GroupedMatMul, MatMul
 from convcost.graph.ops.sequences import Attention, Recurrent
@@ -40,8 +42,11 @@ __all__ = [
     "GroupedMatMul",
     "Identity",
     "Kernel",
+    "Learned",
     "LocalResponseNorm",
     "Loss",
+    "MapAttention",
+    "MapEmbedding",
     "MatMul",
     "Norm",
     "Opaque",

@@ -161,7 +161,7 @@ class Copy(Op):
 class Cast(Pointwise):
     to: str = "float32"
 
-    def dtype(self, data: Tensor) -> str:
+    def dtype(self, data: Tensor, *others: Tensor) -> str:
         return self.to
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
@@ -183,6 +183,16 @@ class Expand(Pointwise):
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         return PASSES_ON
+
+
+class Learned(Expand):
+    """A weight, such as a class token, repeated for each image of the batch."""
+
+    roles = ("weight",)
+    is_minor = False
+
+    def changes_nothing(self, node: Node) -> bool:
+        return False
 
 
 class Write(Expand):

@@ -39,7 +39,11 @@ class Reshape(Op):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data)
-        return field if self.changes_nothing(node) else field.reshaped(node.data.shape, self.sizes)
+        if self.changes_nothing(node):
+            return field
+        if node.origin is None and self.sizes[2:] and surely(self.sizes[1] < node.data.shape[1]):
+            field = channels.of_some(field)  # unlike channels have become positions
+        return field.reshaped(node.data.shape, self.sizes)
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         return PASSES_ON
@@ -59,7 +63,10 @@ class Permute(Op):
         return tuple([data.shape[axis] for axis in self.order])
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
-        return field_of(node.data).moved(self.order.index)
+        field = field_of(node.data)
+        if node.origin is None and self.order[1] != 1:
+            field = channels.of_some(field)  # as after a reshape
+        return field.moved(self.order.index)
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         return PASSES_ON
@@ -205,6 +212,9 @@ class Embedding(Op):
     roles = ("data", "weight")
     is_minor = True
 
+    def dtype(self, data: Tensor, *others: Tensor) -> str:
+        return others[0].dtype
+
     def shape(self, data: Tensor, weight: Tensor | None = None, *_: Tensor) -> Shape | None:
         return data.shape + weight.shape[1:] if weight else None
 
@@ -215,6 +225,18 @@ class Embedding(Op):
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         return Backward([node.data])
+
+
+class MapEmbedding(Embedding):
+    """As a spec has it: the rows become the channels."""
+
+    is_minor = False
+
+    def shape(self, data: Tensor, weight: Tensor | None = None, *_: Tensor) -> Shape | None:
+        return (data.shape[0], weight.shape[1], *data.shape[1:]) if weight else None
+
+    def field(self, node: Node, field_of: FieldOf) -> Field:
+        return field_of(node.data).moved(lambda axis: axis + 1)
 
 
 def same_shape(first: Shape, second: Shape) -> bool:

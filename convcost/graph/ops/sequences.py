@@ -12,7 +12,7 @@ from convcost.graph.fields.merge import merged
 from convcost.graph.node import FieldOf, Node, Op, Products
 from convcost.graph.ops.products import without_ones
 from convcost.graph.tensor import Tensor
-from convcost.numbers.exact import Number, Shape
+from convcost.numbers.exact import Number, Shape, divide
 
 
 @dataclass(eq=False, repr=False)
@@ -26,7 +26,7 @@ class Attention(Op):
     dropout: float = 0.0  # of the scores, in training
     copies_values: bool = True  # unfused, it must, unless their heads and batch can be viewed as one axis
 
-    roles: ClassVar = ("query", "key", "value", "mask", "cache")
+    roles: ClassVar[tuple[str, ...]] = ("query", "key", "value", "mask", "cache")
     multiplies: ClassVar[bool] = True
 
     def shape(self, query: Tensor, key: Tensor, value: Tensor, *_: Tensor) -> Shape:
@@ -34,6 +34,10 @@ class Attention(Op):
         batch = [max(sizes) for sizes in zip(query.shape[-3::-1], (*key.shape[-3::-1], *[1] * len(query.shape)))]
         width = value.shape[-1] * query.shape[-1] // key.shape[-1]
         return (*key.shape[: max(0, len(key.shape) - len(query.shape))], *reversed(batch), query.shape[-2], width)
+
+    def for_each_head(self, node: Node) -> Node:
+        """The same attention, with operands of (..., tokens, width)."""
+        return node
 
     def scratch(self, node: Node) -> Shape:
         """The scores."""
@@ -47,7 +51,7 @@ class Attention(Op):
     def products(self, node: Node) -> Sequence[Products]:
         scores = self.scratch(node)
         return (
-            Products(without_ones(scores), (node.data.shape[-1] // (self.heads or 1),), "scores"),
+            Products(without_ones(scores), (divide(node.data.shape[-1], self.heads or 1),), "scores"),
             Products(without_ones(node.output.shape), (scores[-1],)),
         )
 

@@ -31,7 +31,7 @@ class Shuffle(Op):
 
     def as_views(self, shape: Shape) -> tuple[Shape, tuple[int, ...]]:
         """The first reshape's sizes, and the permute's order."""
-        split = (shape[0], self.factor, divide(shape[1], self.factor), *shape[2:])
+        split = (shape[0], self.factor, shape[1] // self.factor, *shape[2:])
         return split, (0, 2, 1, *range(3, len(split)))
 
     def changes_nothing(self, node: Node) -> bool:
@@ -61,7 +61,7 @@ class PixelShuffle(Shuffle):
 
     def as_views(self, shape: Shape) -> tuple[Shape, tuple[int, ...]]:
         rank = len(shape) - 2
-        split = (shape[0], divide(shape[1], self.factor**rank), *[self.factor] * rank, *shape[2:])
+        split = (shape[0], shape[1] // self.factor**rank, *[self.factor] * rank, *shape[2:])
         return split, (0, 1, *(axis for i in range(rank) for axis in (2 + rank + i, 2 + i)))
 
     def spatial_axes(self, node: Node) -> Sequence[int]:

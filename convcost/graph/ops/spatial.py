@@ -92,7 +92,12 @@ class Windowed(Op):
     def _slid(self, node: Node, field: Field) -> Field:
         axes = zip(self.spatial_axes(node), self.kernel, self.stride, self.padding, self.dilation)
         windows = {axis: self._window(k, stride, pad[0], dilation) for axis, k, stride, pad, dilation in axes}
-        return field.slid(windows, node.data.shape, node.output.shape)
+        try:
+            return field.slid(windows, node.data.shape, node.output.shape)
+        except Unfollowable:
+            if all(window == Sliding() for window in windows.values()):  # on tokens, it moves no position
+                return field
+            raise
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         return self._slid(node, field_of(node.data))

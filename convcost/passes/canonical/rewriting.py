@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from convcost.graph import Graph, Node, Op, Tensor, ops
+from convcost.numbers.exact import Undecided
 
 
 class NoMatch(Exception):
@@ -80,7 +81,7 @@ class Rewriter:
             try:
                 rule(self, node)
                 return
-            except NoMatch:
+            except (NoMatch, Undecided):
                 continue
 
     def change(self, node: Node, **changes: Any) -> None:

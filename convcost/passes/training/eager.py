@@ -1,8 +1,10 @@
 """The copies and the overwrites that torch would make, for a network that was not traced and so does not say."""
 
 from collections.abc import Iterator
+from math import prod
 
 from convcost.graph import Graph, Node, Tensor, ops
+from convcost.numbers.exact import surely
 from convcost.passes.canonical import canonical
 from convcost.passes.in_place import activations_in_place
 from convcost.passes.retyping import Twins
@@ -37,8 +39,18 @@ def with_batch_marked(graph: Graph) -> Graph:
 def _rewritten(graph: Graph) -> Iterator[Node]:
     in_place = activations_in_place(graph)
     cut_out: set[Tensor] = set()  # views with gaps between their elements
+    reordered: set[Tensor] = set()  # tensors whose batch and channels do not lie in memory as their shape says
     for node in graph.nodes:
         op = node.op
+        if _leaves_reordered(node, reordered):
+            reordered.add(node.output)
+        elif isinstance(op, ops.Reshape) and node.data in reordered and not _keeps_its_channels(node):
+            node = node.changed(view_of=None)
+        elif op.kind == "matmul" and len(node.output.shape) > 3:  # it folds its leading axes into one
+            copies = {tensor: tensor.like() for tensor in node.inputs if tensor in reordered}
+            for tensor, copy in copies.items():
+                yield Node(node.name, ops.Copy("copy"), (tensor,), (copy,), None, node.origin)
+            node = node.changed(operands=tuple(copies.get(tensor, tensor) for tensor in node.inputs))
         if isinstance(op, ops.Dropout) and op.drops_any:
             node = node.changed(view_of=None)
         elif node in in_place or (isinstance(op, ops.Shuffle) and op.changes_nothing(node)):
@@ -50,3 +62,23 @@ def _rewritten(graph: Graph) -> Iterator[Node]:
         if node.view_of and (node.view_of in cut_out or (isinstance(op, ops.Slice) and not op.changes_nothing(node))):
             cut_out.add(node.output)
         yield node
+
+
+def _leaves_reordered(node: Node, reordered: set[Tensor]) -> bool:
+    """torch's layers hand on channels that lie last in memory. This is for specs alone."""
+    op, rank = node.op, len(node.output.shape)
+    if node.origin or rank < 3 or surely(node.output.shape[1] == 1):
+        return False
+    if isinstance(op, ops.Permute):
+        return op.order[1] != 1 or node.data in reordered
+    if isinstance(op, ops.MapAttention):
+        return not op.tile
+    if isinstance(op, ops.Reshape):
+        return node.data in reordered and _keeps_its_channels(node)
+    hands_it_on = isinstance(op, ops.Pointwise | ops.Slice) or (isinstance(op, ops.Windowed) and rank == 4)
+    return op.kind == "layernorm" or (hands_it_on and node.data in reordered)
+
+
+def _keeps_its_channels(node: Node) -> bool:
+    """Such a reshape is a view, wherever the channels lie."""
+    return surely(node.data.shape[1] == node.output.shape[1]) or surely(prod(node.data.shape[2:]) == 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from convcost.files import locate, read_standard_input, read_text
 from convcost.graph import Graph
@@ -9,6 +10,9 @@ from convcost.readers.model import Model
 from convcost.readers.request import Request
 from convcost.readers.spec.catalog import find_builtin
 from convcost.readers.spec.source import MOST_BYTES, SUFFIXES, Source
+
+if TYPE_CHECKING:
+    from convcost.readers.spec.runs import BlockRun
 
 
 class SpecModel(Model):
@@ -42,7 +46,14 @@ class SpecModel(Model):
         check_variable_names(self._spec, names, self.name, has_inputs=len(request.inputs) >= len(self._spec.inputs))
 
     def read(self, request: Request) -> Graph:
-        from convcost.readers.spec.expand import expand
+        from convcost.readers.spec.expand import Expander
 
         self.check_variables(request.variables, request)
-        return expand(self._spec, self.name, request)
+        return Expander(self._spec, request).expand(self.name)
+
+    def read_with_blocks(self, request: Request) -> "tuple[Graph, BlockRun]":
+        from convcost.readers.spec.runs import Recorder
+
+        self.check_variables(request.variables, request)
+        recorder = Recorder(self._spec, request)
+        return recorder.expand(self.name), recorder.network

@@ -1,11 +1,14 @@
 """Checks on the values that a spec passes to an op."""
 
+from operator import index
+
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Tensor
 from convcost.numbers import formatting
 from convcost.numbers.exact import Number, Shape, as_whole, holds
 from convcost.readers.spec.values import Value, describe, is_number, show
 
+MOST_AXES = 8  # beside the batch
 AXIS_NAMES = {0: (), 1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
 
 
@@ -54,7 +57,42 @@ def word(value: Value, name: str, choices: tuple[str, ...]) -> str:
 def spatial_rank(x: Tensor) -> int:
     if len(x.shape) == 2:
         raise ConvcostError(f"This needs spatial axes, but its input is flat ({show(x.shape[1])}). Use reshape first.")
+    if len(x.shape) > 5:
+        raise ConvcostError(f"This takes up to 3 spatial axes, but its input is {show(x)}. Use reshape first.")
     return len(x.shape) - 2
+
+
+def spatial_axes(x: Tensor) -> tuple[int, ...]:
+    return tuple(range(2, 2 + spatial_rank(x)))
+
+
+def axis_of(x: Tensor, value: Value) -> int:
+    """As PyTorch counts: the batch is 0."""
+    axis, rank = index(whole(value, "axis", None)), len(x.shape)
+    if not (0 < axis < rank or 0 < -axis < rank):
+        raise ConvcostError(
+            f"{show(x).capitalize()} has no axis {axis} to work on. The batch is 0, the channels are 1, "
+            f"and the last is {rank - 1} or -1."
+        )
+    return axis % rank
+
+
+def listed_sizes(op: str, *values: Value) -> list[Value]:
+    """One number for each axis, from numbers, lists and per-axis sizes."""
+    listed = [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]
+    if not 1 <= len(listed) <= MOST_AXES:
+        raise ConvcostError(f"{op} takes 1 to {MOST_AXES} numbers, but got {len(listed)}.")
+    return listed
+
+
+def groups_of(groups: Value, x: Tensor, channels: Number) -> Number:
+    if type(groups) is int and groups == 1:
+        return 1
+    groups = x.shape[1] if isinstance(groups, str) and word(groups, "groups", ("depthwise",)) else groups
+    groups = whole(groups, "groups")
+    check_divides(groups, "groups", x.shape[1], "input channels")
+    check_divides(groups, "groups", channels, "output channels")
+    return groups
 
 
 def check_divides(divisor: Number, divisor_name: str, amount: Number, amount_name: str) -> None:

@@ -3,8 +3,9 @@
 import re
 
 from convcost.errors import suggestion
-from convcost.readers.spec.expressions import Scope
+from convcost.readers.spec.catalog import find_builtin
 from convcost.readers.spec.library import LIBRARY, Builtin
+from convcost.readers.spec.scope import Scope
 from convcost.readers.spec.source import SpecError
 from convcost.readers.spec.steps import CALL_OPTIONS, BlockDefinition, Call
 from convcost.readers.spec.values import Value, describe
@@ -27,19 +28,27 @@ _FOREIGN_OPS = {
     "deconv": "conv_transpose",
     "interpolate": "upsample",
     "localresponsenorm": "lrn",
+    **dict.fromkeys(("mha", "mhsa", "multiheadattention", "selfattention", "crossattention"), "attention"),
+    **dict.fromkeys(("parameter", "param"), "learned"),
+    **dict.fromkeys(("bmm", "mm"), "matmul"),
+    "transpose": "permute",
+    "view": "reshape",
     **{name.replace("_", ""): name for name in LIBRARY},
 }
 _FOREIGN_ARGUMENTS = {"filters": "channels", "out": "channels", "units": "features", "k": "kernel", "s": "stride"}
+_FOREIGN_ARGUMENTS |= {"dim": "axis", "num_heads": "heads", "qkv_bias": "bias"}
 
 
 def usage(callee: Callee) -> str:
     if isinstance(callee, Builtin) and callee.is_variadic:
-        return f"{callee.name}({', '.join(callee.parameters) or 'a, b'}, ...)"
+        first = ", ".join(name for name in callee.parameters if name not in callee.only_by_name) or "a, b"
+        return f"{callee.name}({first}, ...{''.join(f', {name}=...' for name in callee.only_by_name)})"
     names = [name if default is None else f"{name}=..." for name, default in callee.parameters.items()]
     return f"{callee.name}({', '.join(names)})" if names else callee.name
 
 
-def find_callee(call: Call, scope: Scope, definitions: dict[str, Callee]) -> Callee:
+def find_callee(call: Call, scope: Scope) -> Callee:
+    definitions = scope.home.definitions
     try:
         value = scope[call.callee]
     except KeyError:
@@ -57,13 +66,15 @@ def find_callee(call: Call, scope: Scope, definitions: dict[str, Callee]) -> Cal
 def _unknown(call: Call, scope: Scope) -> SpecError:
     name = call.callee
     ours = _FOREIGN_OPS.get(re.sub(r"_|[123]d", "", name.lower()))
-    if any(name in outer.later for outer in scope.chain() if isinstance(outer, Scope)) and call.is_bare:
+    if scope.is_later_label(name) and call.is_bare:
         return call.text.error(scope.explain_unknown(name), call.offset)
     if ours:
         required = ", ".join(name for name, default in LIBRARY[ours].parameters.items() if default is None)
         advice = f" Did you mean '{ours}'?"
         if required:
             advice += f" Write {ours}({required}): input sizes are inferred."
+    elif find_builtin(name):
+        advice = f" To use the built-in network, write include({name})."
     else:
         known = [known for outer in scope.chain() for known, value in outer.items() if not isinstance(value, int | str)]
         advice = suggestion(name, known[:2000], "Define it under `blocks`.")
@@ -75,7 +86,7 @@ def bind(call: Call, callee: Callee, scope: Scope) -> tuple[list[Value], dict[st
     parameters = callee.parameters
     ordered: list[Value] = []
     named: dict[str, Value] = {}
-    for keyword, evaluate, offset in call.arguments:
+    for keyword, evaluate, offset, _ in call.arguments:
         if keyword is None:
             ordered.append(evaluate(scope))
             if len(ordered) > len(parameters) and not (isinstance(callee, Builtin) and callee.is_variadic):
@@ -92,7 +103,7 @@ def bind(call: Call, callee: Callee, scope: Scope) -> tuple[list[Value], dict[st
             raise call.text.error(f"{callee.name} has no argument '{keyword}'.{advice}", offset)
     for position, (name, default) in enumerate(parameters.items()):
         if position < len(ordered):
-            if name in named:
+            if name in named and name not in getattr(callee, "only_by_name", ()):
                 raise call.text.error(f"'{name}' is given twice. Write {usage(callee)}.", call.offset)
         elif default is None and name not in named:
             raise call.text.error(f"{callee.name} needs `{name}`. Write {usage(callee)}.", call.offset)

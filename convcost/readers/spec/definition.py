@@ -10,12 +10,13 @@ from convcost.errors import ConvcostError, suggestion
 from convcost.files import read_text
 from convcost.readers.spec.catalog import builtin_names, find_builtin
 from convcost.readers.spec.document import MOST_BYTES, Entries, Items, Tree, read_document
-from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser, Scope
+from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser, place
+from convcost.readers.spec.scope import Scope
 from convcost.readers.spec.source import MOST_NESTING, SUFFIXES, Source, Text
 from convcost.readers.spec.steps import BlockDefinition, Body, parse_block, parse_body
 from convcost.readers.spec.values import Value, ValueList
 
-KEYS = ("description", "source", "reference", "extends", "vars", "input", "blocks", "layers", "outputs")
+KEYS = ("description", "kind", "source", "reference", "extends", "vars", "input", "blocks", "layers", "outputs")
 
 
 class Formula(NamedTuple):
@@ -33,6 +34,10 @@ class Spec(NamedTuple):
     blocks: dict[str, BlockDefinition]
     layers: Body
     outputs: tuple[Text, ...]
+    kind: str  # its group in `list`
+    picks_outputs: bool  # it names other outputs than the spec that it takes its layers from
+    size: int  # of its text, with all that it extends
+    included: "dict[tuple[str, str], Spec]"  # read so far, by the file that includes it and its name there
 
 
 def load_spec(source: Source, path: Path | None) -> Spec:
@@ -41,7 +46,10 @@ def load_spec(source: Source, path: Path | None) -> Spec:
     keys: dict[str, Tree] = {}
     variables: dict[str, Formula] = {}
     blocks: dict[str, BlockDefinition] = {}
-    for ancestor in reversed(_ancestry(own, path, len(source.text))):
+    ancestry, size = _ancestry(own, path, len(source.text))
+    picks_outputs = False
+    for ancestor in reversed(ancestry):
+        picks_outputs = "layers" not in ancestor and (picks_outputs or "outputs" in ancestor)
         keys |= ancestor
         variables |= {_name(name): parse_formula(value) for name, value in _pairs(ancestor.get("vars"), "vars")}
         blocks |= _parse_blocks(ancestor.get("blocks"))
@@ -63,6 +71,10 @@ def load_spec(source: Source, path: Path | None) -> Spec:
         blocks,
         parse_body(keys["layers"]),
         _parse_outputs(keys.get("outputs")),
+        _text(keys.get("kind")),
+        picks_outputs,
+        size,
+        {},
     )
 
 
@@ -77,12 +89,15 @@ def _read_keys(source: Source) -> dict[str, Tree]:
     return {key.value: value for key, value in tree.pairs}
 
 
-def _ancestry(keys: dict[str, Tree], path: Path | None, size: int) -> list[dict[str, Tree]]:
+def _ancestry(keys: dict[str, Tree], path: Path | None, size: int) -> tuple[list[dict[str, Tree]], int]:
     chain = [keys]
     seen = [path.resolve()] if path else []
     while "extends" in chain[-1]:
         at = chain[-1]["extends"]
-        path = _find_parent(at, path.parent if path else Path())
+        try:
+            path = find_spec_file(_text(at), path.parent if path else Path())
+        except ConvcostError as error:
+            raise place(error, at if isinstance(at, Text) else at.at, 0) from None
         if path.resolve() in seen:
             loop = " -> ".join(each.name for each in [*seen[seen.index(path.resolve()) :], path])
             raise at.error(f"`extends` goes round in a loop: {loop}.")
@@ -92,19 +107,19 @@ def _ancestry(keys: dict[str, Tree], path: Path | None, size: int) -> list[dict[
         if size > MOST_BYTES or len(chain) > MOST_NESTING:
             raise at.error(f"With all that it extends, this spec passes the limit of 1 MB or {MOST_NESTING} levels.")
         chain.append(_read_keys(Source(str(path), text)))
-    return chain
+    return chain, size
 
 
-def _find_parent(at: Tree, folder: Path) -> Path:
-    name = _text(at)
+def find_spec_file(name: str, folder: Path) -> Path:
+    """A built-in, or a file from `folder`."""
     if not name.lower().endswith(SUFFIXES):
         if builtin := find_builtin(name):
             return builtin
         advice = suggestion(name, builtin_names(), "A path must end in .yaml or .yml.")
-        raise at.error(f"There is no built-in spec '{name}'.{advice}")
+        raise ConvcostError(f"There is no built-in spec '{name}'.{advice}")
     path = folder / name.replace("\\", "/")
     if len(name) > 255 or not path.is_file():
-        raise at.error(f"There is no file {path}. The path is relative to this spec.")
+        raise ConvcostError(f"There is no file {path}. The path is relative to this spec.")
     return path
 
 

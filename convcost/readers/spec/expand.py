@@ -1,26 +1,28 @@
 """Runs a parsed spec's steps, to build its graph."""
 
 from operator import index
-from typing import NamedTuple
 
 from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Graph, Port, Tensor, needed_for
 from convcost.graph.builder import Builder
 from convcost.graph.ops.elementwise import Misfit
 from convcost.graph.ops.spatial import NothingLeft
-from convcost.numbers import formatting
-from convcost.numbers.exact import LARGEST_VALUE, Shape, Undecided, holds, is_plain, surely
+from convcost.numbers.exact import LARGEST_VALUE, Undecided, holds
 from convcost.readers.request import Request
 from convcost.readers.spec.arguments import whole
 from convcost.readers.spec.calls import Callee, bind, find_callee
-from convcost.readers.spec.definition import Formula, Spec
-from convcost.readers.spec.expressions import Scope, place
-from convcost.readers.spec.library import LIBRARY, Builtin
+from convcost.readers.spec.definition import Spec
+from convcost.readers.spec.expressions import place
+from convcost.readers.spec.includes import Dilator, include
+from convcost.readers.spec.inputs import doubt_about, read_inputs, with_indices
+from convcost.readers.spec.library import INCLUDE, BlockUse, Builtin, Use
 from convcost.readers.spec.misfits import in_a_specs_words
-from convcost.readers.spec.source import MOST_NESTING, SpecError
+from convcost.readers.spec.scope import Called, Inside, Scope
+from convcost.readers.spec.sharing import SharedWeights, Sharing
+from convcost.readers.spec.source import MOST_NESTING, SpecError, Text
 from convcost.readers.spec.steps import BlockDefinition, Body, Call, Step, name_calls
-from convcost.readers.spec.values import WORDS, Value, describe
-from convcost.readers.spec.variables import evaluate_variables
+from convcost.readers.spec.values import Value, describe
+from convcost.readers.spec.variables import evaluate_variables, override
 
 MOST_LAYERS = 100_000
 # Skipped calls and long expressions make no layers, so the work itself needs a limit too. The unit is a name looked up.
@@ -29,178 +31,135 @@ _WORK_PER_CALL = 12
 _MOST_NAME_LENGTH = 1000
 
 
-class _Sharing(NamedTuple):
-    word: str
-    weights: list[tuple[Tensor, ...]]  # by layer, from the first call
-    is_first: bool
-    used: list[str]  # the layers of this call so far
+class Expander:
+    """For one reading of one spec."""
 
-
-def expand(spec: Spec, name: str, request: Request) -> Graph:
-    expander = _Expander(spec, request)
-    inputs = expander.read_inputs(request)
-    try:
-        outputs = expander.run(inputs)
-    except RecursionError:
-        raise ConvcostError(f"{name}: blocks and expressions together are nested too deeply.") from None
-    return expander.builder.finish(
-        name,
-        inputs,
-        outputs,
-        description=spec.description,
-        source=spec.source,
-        reference="" if request.variables else spec.reference,
-        variables={variable: expander.variables[variable] for variable in spec.variables},
-        warnings=tuple(filter(None, (_doubt_about(port.tensor.shape[1:]) for port in inputs))),
-    )
-
-
-def _doubt_about(shape: Shape) -> str:
-    """Shapes that are legal, but nearly always a habit from another framework."""
-    if not is_plain(*shape):
-        return ""
-    if len(shape) == 3 and shape[0] == shape[1] >= 16 and shape[2] in (1, 3):
-        return f"The input {formatting.shape(shape)} has {shape[0]} channels: channels come first."
-    if len(shape) == 4 and shape[:2] == (1, 3) and shape[2] == shape[3] >= 16:
-        return f"The input {formatting.shape(shape)} is a volume with one channel: a spec's `input` has no batch."
-    return ""
-
-
-class _Expander:
     def __init__(self, spec: Spec, request: Request) -> None:
         self.spec = spec
-        self.definitions: dict[str, Callee] = {**LIBRARY, **spec.blocks}
-        self.variables = evaluate_variables(spec, request.variables, {w: w for w in WORDS} | self.definitions)
+        self.request = request
+        self.home = evaluate_variables(spec, {name: override(name, each) for name, each in request.variables.items()})
         self.builder = Builder()
         self.nodes = self.builder.nodes
         self.origins: list[tuple[Call, Call]] = []  # each node's own call, and the outermost one around it
         self.stack: list[Call] = []
-        self.shared: dict[tuple[str, int], list[tuple[Tensor, ...]]] = {}
-        self.sharing: _Sharing | None = None
-        self.names: dict[tuple[int, tuple[bool, ...]], list[list[str]]] = {}
+        self.shared = SharedWeights(self.home)
+        self.sharing: Sharing | None = None
+        self.dilator: Dilator | None = None
+        self.insides: list[Inside] = []
+        self.names: dict[tuple[int, tuple[bool, ...]], tuple[Body, list[list[str]]]] = {}
         self.work = 0
 
-    def read_inputs(self, request: Request) -> tuple[Port, ...]:
-        given = request.inputs_for(self.spec.inputs)
-        shapes = {label: self._input_shape(formula) for label, formula in self.spec.inputs.items()}
-        for label, item in given.items():
-            if not item.is_shape:
-                raise ConvcostError(f"An input is a shape such as (1, 3, 224, 224), not {item.value!r}.")
-            shapes[label] = item.with_batch(len(shapes[label]), request.batch)
-        batches = {shapes[label][0] for label in given} - {1} or {request.batch or 1}
-        if len(batches) > 1:
-            raise ConvcostError(f"The inputs have different batch sizes: {formatting.listed(map(str, batches))}.")
-        batch = batches.pop()
-        return tuple(
-            Port(label, Tensor((batch, *shape[1:])), tuple(range(2, len(shape)))) for label, shape in shapes.items()
+    def expand(self, name: str) -> Graph:
+        spec = self.spec
+        inputs = read_inputs(spec, self.home, self.request)
+        self.dtype = inputs[0].tensor.dtype
+        try:
+            outputs = self._run_layers(inputs)
+        except RecursionError:
+            raise ConvcostError(f"{name}: blocks and expressions together are nested too deeply.") from None
+        self._drop_unused(outputs)
+        return self.builder.finish(
+            name,
+            with_indices(inputs, self.nodes, self.request),
+            outputs,
+            description=spec.description,
+            source=spec.source,
+            kind=spec.kind,
+            reference="" if self.request.variables else spec.reference,
+            variables={variable: self.home[variable] for variable in spec.variables},
+            warnings=tuple(filter(None, (doubt_about(port.tensor.shape[1:]) for port in inputs))),
         )
 
-    def _input_shape(self, formula: Formula) -> Shape:
-        value = formula.evaluate(self.variables)
-        listed = value if isinstance(value, list) else [value]
-        sizes = [size for item in listed for size in (item if isinstance(item, tuple) else [item])]
-        try:
-            if not 1 <= len(sizes) <= 4:
-                raise ConvcostError("An input has channels first, no batch, then 0 to 3 sizes, as in [3, 224, 224].")
-            return 1, *(whole(size, "input") for size in sizes)
-        except ConvcostError as error:
-            raise place(error, formula.at, 0) from None
-
-    def run(self, inputs: tuple[Port, ...]) -> tuple[Port, ...]:
+    def _run_layers(self, inputs: tuple[Port, ...]) -> tuple[Port, ...]:
         body = self.spec.layers
-        scope = Scope(self.variables, body.labels)
+        scope = Scope(self.home, body.labels)
         scope.update({"input": inputs[0].tensor} | {port.name: port.tensor for port in inputs})
         for label in (step.label for step in body.steps if step.label and step.label.value in scope):
             raise label.error(f"The label '{label.value}' is repeated: it already names an input. Rename one.")
-        result = self._run_body(body, scope, "")
-        for label in (label for label in self.spec.outputs if label.value not in scope):
-            raise label.error(f"No step has the label '{label.value}'.{suggestion(label.value, scope)}")
+        result = self._run_body(body, scope, "", is_top=True)
+        if self.spec.outputs:
+            return tuple(port for label in self.spec.outputs for port in _outputs_named(label, scope))
         last = body.steps[-1].label
         name = last.value if last else next((n.name for n in reversed(self.nodes) if result in n.outputs), "input")
-        outputs = tuple(Port(label.value, scope[label.value]) for label in self.spec.outputs) or (Port(name, result),)
-        self._check_all_used(outputs)
-        return outputs
+        return (Port(name, result),)
 
-    def _check_all_used(self, outputs: tuple[Port, ...]) -> None:
+    def _drop_unused(self, outputs: tuple[Port, ...]) -> None:
+        """A network that is taken apart loses the rest, such as its head. Any other unused layer is a mistake."""
         used = needed_for(self.nodes, [port.tensor for port in outputs])
-        if len(used) < len(self.nodes):
-            names = {node.name for node in used}
-            last = max(number for number, node in enumerate(self.nodes) if node.name not in names)
-            own, outermost = self.origins[last]
-            top = self.nodes[last].name.partition(".")[0]
-            call = own if any(name.partition(".")[0] == top for name in names) else outermost
-            message = (
-                f"The result of {self.nodes[last].name} reaches no output. "
-                "Merge it (add, concat), list its label under `outputs`, or remove it."
-            )
-            raise call.text.error(message, call.offset)
+        if len(used) == len(self.nodes):
+            return
+        kept = set(used)
+        spare = {number for inside in self.insides if inside.is_opened for number in inside.nodes}
+        unused = [number for number, node in enumerate(self.nodes) if node not in kept and number not in spare]
+        if unused and not self.spec.picks_outputs:
+            name, (own, outermost) = self.nodes[unused[-1]].name, self.origins[unused[-1]]
+            call = own if any(node.name.partition(".")[0] == name.partition(".")[0] for node in used) else outermost
+            advice = "Merge it (add, concat), list its label under `outputs`, or remove it."
+            raise call.text.error(f"The result of {name} reaches no output. {advice}", call.offset)
+        self.nodes[:] = used
 
-    def _run_body(self, body: Body, scope: Scope, path: str) -> Tensor:
+    def _run_body(self, body: Body, scope: Scope, path: str, is_top: bool = False) -> Tensor:
         current = scope["input"]
-        has_source = self._find_sources(body, scope)
+        has_source = _find_sources(body, scope)
         if (id(body), has_source) not in self.names:
-            self.names[id(body), has_source] = name_calls(body, has_source, is_top=body is self.spec.layers)
-        for step, sourced, names in zip(body.steps, has_source, self.names[id(body), has_source]):
-            self.work += step.work + 3
-            if sourced:
-                current = self._source(step, scope)
-            if step.condition is None or step.condition(scope):
-                for call, name in zip(step.calls[1:] if sourced else step.calls, names):
-                    current = self._run_call(call, scope, f"{path}.{name}" if path and name else path or name, current)
-            if step.label:
-                scope[step.label.value] = current
+            self.names[id(body), has_source] = body, name_calls(body, has_source, is_top)
+        for step, sourced, names in zip(body.steps, has_source, self.names[id(body), has_source][1]):
+            current = self._run_step(step, scope, path, _source(step, scope) if sourced else current, names)
         return current
 
-    @staticmethod
-    def _find_sources(body: Body, scope: Scope) -> tuple[bool, ...]:
-        """For each step, whether it starts with a tensor."""
-        tensors = {name for name, value in scope.items() if type(value) is Tensor}
-        found = []
-        for step in body.steps:
-            found.append(step.calls[0].is_bare and step.calls[0].callee in tensors)
-            if step.label:
-                tensors.add(step.label.value)
-        return tuple(found)
-
-    def _source(self, step: Step, scope: Scope) -> Tensor:
-        name, text, offset = step.calls[0][:3]
-        if name in self.definitions:
-            message = f"'{name}' is both a tensor and an op or block. Rename the label, or write {name}() to call it."
-            raise text.error(message, offset)
-        return scope[name]
-
-    def _run_call(self, call: Call, scope: Scope, path: str, x: Tensor) -> Tensor:
-        callee = find_callee(call, scope, self.definitions)
-        if call.repeat is None:
-            return self._run_copy(call, callee, scope, path, x, 0)
-        try:
-            copies = index(whole(call.repeat.value(scope), "repeat", 0))
-            if copies > MOST_LAYERS:
-                raise ConvcostError(f"{copies:,} copies pass the limit of {MOST_LAYERS:,} layers.")
-        except (ConvcostError, Undecided) as error:
-            raise place(error, call.text, call.repeat.offset) from None
-        self.work += call.work
-        scope = Scope(scope)
-        for copy in range(copies):
-            scope["index"] = copy
-            x = self._run_copy(call, callee, scope, f"{path}.{copy}", x, copy)
+    def _run_step(self, step: Step, scope: Scope, path: str, x: Tensor, names: list[str]) -> Tensor:
+        """`names` has one for each call, so none for a source."""
+        self.work += step.work + 3
+        start = len(self.nodes)
+        calls: list[Called] = []
+        if step.condition is None or step.condition(scope):
+            for call, name in zip(step.calls[len(step.calls) - len(names) :], names):
+                x = self._run_call(call, scope, f"{path}.{name}" if path and name else path or name, x, calls)
+        if step.label:
+            scope[step.label.value] = x
+            if calls:
+                scope.insides[step.label.value] = inside = Inside(calls, range(start, len(self.nodes)))
+                self.insides.append(inside)
         return x
 
-    def _run_copy(self, call: Call, callee: Callee, scope: Scope, path: str, x: Tensor, copy: int) -> Tensor:
+    def _run_call(self, call: Call, scope: Scope, path: str, x: Tensor, calls: list[Called]) -> Tensor:
+        callee = find_callee(call, scope)
+        inner: list[Scope] = []
+        if call.repeat is None:
+            x = self._run_copy(call, callee, scope, path, x, 0, inner)
+        else:
+            try:
+                copies = index(whole(call.repeat.value(scope), "repeat", 0))
+                if copies > MOST_LAYERS:
+                    raise ConvcostError(f"{copies:,} copies pass the limit of {MOST_LAYERS:,} layers.")
+            except (ConvcostError, Undecided) as error:
+                raise place(error, call.text, call.repeat.offset) from None
+            self.work += call.work
+            scope = Scope(scope)
+            for copy in range(copies):
+                scope["index"] = copy
+                x = self._run_copy(call, callee, scope, f"{path}.{copy}", x, copy, inner)
+        if inner or isinstance(callee, BlockDefinition):
+            calls.append(Called(inner[0].later if inner else callee.body.labels, inner, call.repeat is not None))  # type: ignore[union-attr]
+        return x
+
+    def _run_copy(
+        self, call: Call, callee: Callee, scope: Scope, path: str, x: Tensor, copy: int, inner: list[Scope]
+    ) -> Tensor:
+        """Adds the scope of the block that it ran, if any, to `inner`."""
         self.work += call.work + _WORK_PER_CALL
         self.stack.append(call)
         outer_sharing = self.sharing
         try:
             self._check_limits(path)
-            ordered, named = bind(call, callee, scope)
             if call.share is not None:
-                self._start_sharing(call.share, scope, copy)
-            if isinstance(callee, Builtin):
-                x = self._add_layer(callee, path, x, ordered, named)
+                self.sharing = self.shared.start(call.share, scope, copy, outer_sharing)
+            if callee is INCLUDE:
+                x = self._run_included(call, scope, path, x, inner)
             else:
-                x = self._run_body(callee.body, self._block_scope(callee, x, ordered, named), path)
-            if call.share is not None and self.sharing and len(self.sharing.used) < len(self.sharing.weights):
-                raise ConvcostError(f"This has fewer layers with weights than the first share={self.sharing.word}.")
+                x = self._apply(callee, *bind(call, callee, scope), scope, path, x, inner)
+            if call.share is not None and self.sharing:
+                self.sharing.finish()
         except SpecError:
             raise
         except (ConvcostError, Undecided) as error:
@@ -208,6 +167,48 @@ class _Expander:
         self.sharing = outer_sharing
         self.stack.pop()
         return x
+
+    def _apply(
+        self,
+        callee: Callee,
+        ordered: list[Value],
+        named: dict[str, Value],
+        scope: Scope,
+        path: str,
+        x: Tensor,
+        inner: list[Scope],
+    ) -> Tensor:
+        if not isinstance(callee, Builtin):
+            named.update(zip(callee.parameters, ordered))
+            return self._run_block(callee, named, scope, path, x, inner)
+        use = callee.make(x, *ordered, **named)
+        if isinstance(use, BlockUse):
+            return self._run_block(*use, scope, path, x, inner)
+        return self._add_layer(use, path, x)
+
+    def _run_block(
+        self, block: BlockDefinition, given: dict[str, Value], caller: Scope, path: str, x: Tensor, inner: list[Scope]
+    ) -> Tensor:
+        scope = Scope(caller.home if block.home is None else block.home, block.body.labels)
+        scope["input"] = x
+        self.work += block.work
+        for name, default in block.parameters.items():
+            scope[name] = given[name] if name in given else default(scope)  # type: ignore[misc]
+        inner.append(scope)
+        return self._run_body(block.body, scope, path)
+
+    def _run_included(self, call: Call, scope: Scope, path: str, x: Tensor, inner: list[Scope]) -> Tensor:
+        if any(outer.text is call.text and outer.offset == call.offset for outer in self.stack[:-1]):
+            raise ConvcostError("This spec includes itself.")
+        block, inputs, result, output_stride = include(call, scope, x, self.spec)
+        start, outer_dilator = len(self.nodes), self.dilator
+        if output_stride is not None:
+            self.dilator = Dilator(output_stride, x)
+        x = self._run_block(block, inputs, scope, path, x, inner)
+        self.dilator = outer_dilator
+        self.insides.append(Inside([], range(start, len(self.nodes))))
+        self.insides[-1].is_opened = True  # of its outputs, only the first goes on by itself
+        return x if result is None else _outputs_named(result, inner[-1])[0].tensor
 
     def _check_limits(self, path: str) -> None:
         if len(self.stack) > MOST_NESTING + 1:
@@ -226,54 +227,66 @@ class _Expander:
             context += f", from {file}{source.line_number(outermost.text.start)}"
         return place(error, call.text, call.offset, f"In {context}: ")
 
-    def _block_scope(self, block: BlockDefinition, x: Tensor, ordered: list[Value], named: dict[str, Value]) -> Scope:
-        scope = Scope(self.variables, block.body.labels)
-        scope["input"] = x
-        named.update(zip(block.parameters, ordered))
-        self.work += block.work
-        for name, default in block.parameters.items():
-            scope[name] = named[name] if name in named else default(scope)  # type: ignore[misc]
-        return scope
-
-    def _start_sharing(self, word: str, scope: Scope, copy: int) -> None:
-        passed = next((inner[word] for inner in list(scope.chain())[:-2] if word in inner), None)
-        word = passed if isinstance(passed, str) else word  # a block may take the word as an argument
-        is_first = (word, copy) not in self.shared
-        self.sharing = _Sharing(word, self.shared.setdefault((word, copy), []), is_first, [])
-
-    def _add_layer(
-        self, builtin: Builtin, path: str, x: Tensor, ordered: list[Value], named: dict[str, Value]
-    ) -> Tensor:
+    def _add_layer(self, use: Use, path: str, x: Tensor) -> Tensor:
         if len(self.nodes) >= MOST_LAYERS:
             raise ConvcostError(f"This passes the limit of {MOST_LAYERS:,} layers.")
-        op, inputs, weight_shapes = builtin.make(x, *ordered, **named)
-        self.work += len(inputs)
-        weights = self._weights(weight_shapes, path) if weight_shapes else ()
+        op, operands, weight_shapes = use
+        self.work += len(operands)
+        if self.dilator and operands:
+            op = self.dilator.adjusted(op, operands[0])
+        if weight_shapes:
+            weights = tuple([Tensor.parameter(shape, self.dtype) for shape in weight_shapes])
+            operands += self.sharing.next_weights(weights) if self.sharing else weights
         try:
-            output = self.builder.add(op, inputs + weights, path)
+            output = self.builder.add(op, operands, path)
         except (Misfit, NothingLeft) as error:
-            raise in_a_specs_words(error, op, inputs[0]) from None
+            raise in_a_specs_words(error, op, operands[0]) from None
         if output.shape is not x.shape and not all(holds(size <= LARGEST_VALUE) for size in output.shape):
             raise ConvcostError("A size of the output reaches the limit of 2^63.")
+        if self.dilator and use.inputs:
+            self.dilator.note(output)
         self.origins.append((self.stack[-1], self.stack[0]))
         return output
 
-    def _weights(self, shapes: tuple[Shape, ...], path: str) -> tuple[Tensor, ...]:
-        fresh = tuple([Tensor.parameter(shape) for shape in shapes])
-        if self.sharing is None:
-            return fresh
-        word, weights, is_first, used = self.sharing
-        used.append(path)
-        if is_first:
-            weights.append(fresh)
-            return fresh
-        if len(used) > len(weights):
-            raise ConvcostError(f"This call has more layers with weights than the first share={word}.")
-        first = weights[len(used) - 1]
-        first_shapes = [weight.shape for weight in first]
-        if list(map(len, first_shapes)) != list(map(len, shapes)) or any(
-            surely(a != b) for old, new in zip(first_shapes, shapes) for a, b in zip(old, new)
-        ):
-            old, new = (" + ".join(map(describe, each)) for each in (first_shapes, shapes))
-            raise ConvcostError(f"share={word} needs equal weights, but these are {new} and the first were {old}.")
-        return first
+
+def _find_sources(body: Body, scope: Scope) -> tuple[bool, ...]:
+    """For each step, whether it starts with a tensor."""
+    tensors = {name for name, value in scope.items() if type(value) is Tensor}
+    found = []
+    for step in body.steps:
+        first = step.calls[0]
+        found.append(first.is_bare and (first.callee in tensors or first.tensor is not None))
+        if step.label:
+            tensors.add(step.label.value)
+    return tuple(found)
+
+
+def _source(step: Step, scope: Scope) -> Tensor:
+    call = step.calls[0]
+    if call.tensor:
+        value = call.tensor(scope)
+        if not isinstance(value, Tensor):
+            advice = " Pick one, as in [-1], or merge them with add or concat." if isinstance(value, list) else ""
+            raise call.text.error(f"A step starts with a tensor, but this is {describe(value)}.{advice}", call.offset)
+        return value
+    namesake = scope.home.definitions.get(call.callee)
+    if namesake and not (isinstance(namesake, Builtin) and namesake.needs_arguments):
+        name = call.callee
+        message = f"'{name}' is both a tensor and an op or block. Rename the label, or write {name}() to call it."
+        raise call.text.error(message, call.offset)
+    return scope[call.callee]
+
+
+def _outputs_named(label: Text, scope: Scope) -> list[Port]:
+    path = label.value.split(".")
+    if path[0] not in scope:
+        raise label.error(f"No step has the label '{path[0]}'.{suggestion(path[0], scope)}")
+    try:
+        value = scope.part(path) if path[1:] else scope[label.value]
+    except ConvcostError as error:
+        raise place(error, label, 0) from None
+    if not isinstance(value, list):
+        return [Port(label.value, value)]
+    if not value:
+        raise label.error(f"'{label.value}' is empty, since its repeat has no copies.")
+    return [Port(f"{label.value}.{number}", tensor) for number, tensor in enumerate(value)]

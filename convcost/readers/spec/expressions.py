@@ -7,6 +7,8 @@ from typing import NamedTuple
 from convcost.errors import ConvcostError, suggestion
 from convcost.numbers.exact import Undecided
 from convcost.readers.spec import values
+from convcost.readers.spec.catalog import find_builtin
+from convcost.readers.spec.scope import Scope
 from convcost.readers.spec.source import MOST_NESTING, SpecError, Text
 from convcost.readers.spec.values import Value, ValueList
 
@@ -18,6 +20,7 @@ _TOKEN = re.compile(
       | (?P<symbol>->|\*\*|//|[=!<>]=|\S)""",
     re.VERBOSE,
 )
+_TOKEN_OR_FILE = r"(?x)(?P<file>(?<![\w./\\-])[\w./\\-]{1,255}\.(?i:ya?ml)\b)|" + _TOKEN.pattern  # seldom needed
 _SPELLINGS = {"→": "->", "×": "*", "−": "-"}
 _BOOLEANS = {"true": True, "false": False}
 KEYWORDS = frozenset({"and", "or", "not", "if", "else", "true", "false"})
@@ -33,39 +36,6 @@ _LEVELS = {
 
 # These may work on exact fractions, which takes far longer than looking up a name.
 _SLOW_TOKENS = {**dict.fromkeys(values.ARITHMETIC, 10), **dict.fromkeys(("^", "**", *values.FUNCTIONS), 25)}
-
-
-class Scope(dict[str, Value]):
-    """Names that hide those of a parent."""
-
-    __slots__ = ("later", "parent")
-
-    def __init__(self, parent: "dict[str, Value]", later: "frozenset[str]" = frozenset()) -> None:
-        self.parent = parent
-        self.later = later  # labels, for telling a forward reference from a misspelling
-
-    def __missing__(self, name: str) -> Value:
-        return self.parent[name]
-
-    def chain(self) -> Iterator[dict[str, Value]]:
-        scope: dict[str, Value] = self
-        while isinstance(scope, Scope):
-            yield scope
-            scope = scope.parent
-        yield scope
-
-    def explain_unknown(self, name: str) -> str:
-        if any(name in scope.later for scope in self.chain() if isinstance(scope, Scope)):
-            return f"'{name}' is not defined yet: a label can be used only below its step."
-        if name == "index":
-            return "`index` exists only in the arguments of a call that has `repeat`. Pass it on as an argument."
-        if name.lower() in ("yes", "on", "no", "off"):
-            return f"Unknown name '{name}'. Write {str(name.lower() in ('yes', 'on')).lower()}."
-        known = [known for scope in self.chain() for known in scope]
-        sizes = re.fullmatch(r"(\w+?)x(\w+)", name)
-        if sizes and all(part.isdigit() or part in known for part in sizes.groups()):
-            return f"Unknown name '{name}'. With a variable, write per-axis sizes as ({sizes[1]}, {sizes[2]})."
-        return f"Unknown name '{name}'.{suggestion(name, known[:2000], 'Define it under `vars`.')}"
 
 
 Expression = Callable[[Scope], Value]
@@ -92,7 +62,7 @@ class Parser:
         self.text = text
         self.tokens = [
             Token(match.lastgroup or "", _SPELLINGS.get(match[0], match[0]), match.start())
-            for match in _TOKEN.finditer(text.value)
+            for match in re.finditer(_TOKEN_OR_FILE if ".y" in text.value.lower() else _TOKEN, text.value)
         ]
         self.tokens += [Token("end", "", len(text.value))] * 2
         self.at = 0
@@ -245,8 +215,8 @@ class Parser:
                 return _constant(_sizes(*map(values.decimal, re.findall(r"\d+", token.text))))
             except ConvcostError as error:
                 raise place(error, self.text, token.offset) from None
-        if token.kind == "word":
-            return _constant(self.take().text[1:-1])
+        if token.kind in ("word", "file"):
+            return _constant(self.take().text[1:-1] if token.kind == "word" else self.take().text)
         if token.text.lower() in _BOOLEANS:
             return _constant(_BOOLEANS[self.take().text.lower()])
         if self.skip("["):
@@ -260,7 +230,20 @@ class Parser:
             items += [self.expression() for _ in self.separated(")")]
             return self._applying(_sizes, token.offset, *items)
         self.name("a value")
-        return self._function(token) if self.skip("(") else self._lookup(token)
+        return self._function(token) if self.skip("(") else self._path(token)
+
+    def tensor(self, first: Token) -> Expression:
+        """At the start of a step: `backbone.layer2` or `skips[0]`."""
+        return self._suffixed(self._path(first))
+
+    def _path(self, first: Token) -> Expression:
+        lookup, path, offset = self._lookup(first), [first.text], self.next.offset + 1
+        while self.next.text == "." and self.tokens[self.at + 1].text not in values.ATTRIBUTES:
+            self.take()
+            path.append(self.name("a label inside it").text)
+        if len(path) == 1:
+            return lookup
+        return self._applying(lambda _, scope: scope.part(path), offset, lookup, lambda scope: scope)
 
     def _function(self, token: Token) -> Expression:
         if token.text not in values.FUNCTIONS:
@@ -284,6 +267,8 @@ class Parser:
             try:
                 return scope[name]
             except KeyError:
+                if find_builtin(name) and not scope.is_later_label(name):  # a word, for `include`
+                    return name
                 raise text.error(scope.explain_unknown(name), token.offset) from None
 
         return evaluate

@@ -20,7 +20,7 @@ def _of_branches(misfit: Misfit) -> str:
     shapes = f"{formatting.shape(first[1:])} and {formatting.shape(second[1:])}"
     if axis is None:
         return f"The branches do not fit: {shapes} have different numbers of axes."
-    name = ("batch", "channels", *AXIS_NAMES[len(first) - 2])[axis]
+    name = ("batch", "channels", *AXIS_NAMES[len(first) - 2])[axis] if len(first) <= 5 else f"axis {axis}"
     advice = "A 1x1 conv can match them." if axis == 1 else "Check each branch's stride and padding."
     sizes = f"{show(first[axis])} against {show(second[axis])}"
     return f"The branches do not fit: {shapes} differ in {name} ({sizes}). {advice}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from convcost.graph import UniqueNames
 from convcost.readers.spec.document import Entries, Items, Tree, with_equals
 from convcost.readers.spec.expressions import KEYWORDS, Expression, Parser
+from convcost.readers.spec.scope import Home
 from convcost.readers.spec.source import Text
 
 CALL_OPTIONS = ("repeat", "share")
@@ -22,6 +23,7 @@ class Argument(NamedTuple):
     keyword: str | None
     value: Expression
     offset: int
+    bare_name: str = ""  # the whole of its text, if that is one name
 
 
 class Call(NamedTuple):
@@ -31,8 +33,9 @@ class Call(NamedTuple):
     is_bare: bool = True  # no brackets, so at the start of a step it may be a tensor
     arguments: tuple[Argument, ...] = ()
     repeat: Argument | None = None
-    share: str | None = None
+    share: str | None = None  # `self.word` for a word that holds in one call of its block
     work: int = 1  # of evaluating its arguments
+    tensor: Expression | None = None  # where it is no call, but a source such as `backbone.layer2`
 
 
 class Step(NamedTuple):
@@ -56,6 +59,7 @@ class BlockDefinition(NamedTuple):
     body: Body
     work: int  # of evaluating its defaults
     names: set[str]  # that they read
+    home: Home | None = None  # where it is not that of its caller
 
 
 def parse_body(tree: Tree) -> Body:
@@ -84,7 +88,7 @@ def _parse_step(tree: Tree) -> Step:
     if not tree.value:
         raise (label or tree).error("This step is empty. Write a call, such as `conv(64, 3)`.")
     parser = Parser(tree)
-    calls = [_parse_call(parser)]
+    calls = [_parse_call(parser, is_first=True)]
     while parser.skip("->"):
         calls.append(_parse_call(parser))
     start = parser.work
@@ -114,13 +118,15 @@ def _check_label(label: Text, value: Tree) -> None:
         raise label.error(f"'{name}' cannot be a label: a label has no dot, and is not `input` or a keyword.")
 
 
-def _parse_call(parser: Parser) -> Call:
+def _parse_call(parser: Parser, is_first: bool = False) -> Call:
     start = parser.work
     if parser.next.text == "-":
         raise parser.unexpected("an op, a block or a label", _STEP_ADVICE["-"])
     name = parser.name("an op, a block or a label")
     while name.text in ("torch", "nn", "F") and parser.skip("."):  # the error for `Conv2d` then shows our spelling
         name = parser.name("an op")
+    if is_first and parser.next.text in (".", "["):
+        return Call(name.text, parser.text, name.offset, tensor=parser.tensor(name))
     if not parser.skip("("):
         return Call(name.text, parser.text, name.offset)
     arguments: list[Argument] = []
@@ -138,15 +144,21 @@ def _parse_call(parser: Parser) -> Call:
         if token.text in keywords:
             raise parser.text.error(f"'{token.text}' is given twice.", token.offset)
         if token.text == "share":
-            if parser.next.kind not in ("name", "word", "number"):
-                raise parser.unexpected("a word, as in share=head")
-            share = parser.take().text.strip("'\"")
-        keywords[token.text] = Argument(
-            token.text, (lambda scope: None) if token.text == "share" else parser.expression(), token.offset
-        )
+            share = _parse_share(parser)
+            keywords["share"] = Argument("share", lambda scope: None, token.offset)
+            continue
+        bare_name = parser.next.text if parser.tokens[parser.at + 1].text in (",", ")") else ""
+        keywords[token.text] = Argument(token.text, parser.expression(), token.offset, bare_name)
     arguments += [argument for keyword, argument in keywords.items() if keyword not in CALL_OPTIONS]
     repeat = keywords.get("repeat")
     return Call(name.text, parser.text, name.offset, False, tuple(arguments), repeat, share, parser.work - start)
+
+
+def _parse_share(parser: Parser) -> str:
+    if parser.next.kind not in ("name", "word", "number"):
+        raise parser.unexpected("a word, as in share=head")
+    word = parser.take().text.strip("'\"")
+    return f"self.{parser.name('a word, as in share=self.mlp').text}" if word == "self" and parser.skip(".") else word
 
 
 def parse_block(signature: Text, tree: Tree) -> BlockDefinition:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import log2
 from typing import Any
 
-from convcost.errors import ConvcostError
+from convcost.errors import ConvcostError, suggestion
 from convcost.graph import Tensor
 from convcost.numbers import formatting
 from convcost.numbers.exact import (
@@ -43,6 +43,18 @@ class ValueList(list[Value]):
             raise ConvcostError(f"This list passes the limit of {MOST_LIST_ITEMS:,} items or {MOST_NESTING} levels.")
 
 
+class Word(str):
+    """A name that a variable holds and that nothing defines, such as `small`. It may be a misspelling."""
+
+    others: Iterable[str] = ()  # the names that do mean something
+
+
+class SizeOf(tuple[Number, ...]):
+    """`skip.size`, which remembers whose it is, for `export`."""
+
+    tensor: Tensor
+
+
 def show(value: Value) -> str:
     """The value as it would be typed."""
     if isinstance(value, bool):
@@ -69,6 +81,8 @@ def exported_value(value: Value) -> Any:
 
 def describe(value: Value) -> str:
     text = show(value)
+    if isinstance(value, Word) and (advice := suggestion(text, value.others)):
+        return f"the word '{text}' ({advice[1].lower()}{advice[2:]})"
     if isinstance(value, str):
         return f"the word '{text}'"
     if hasattr(value, "name"):
@@ -233,7 +247,11 @@ def attribute(tensor: Value, name: str) -> Value:
     if len(sizes) < (2 if name == "height" else 1):
         raise ConvcostError(f"This is {describe(tensor)}, which has no {name}.")
     if name == "size":
-        return sizes[0] if len(sizes) == 1 else sizes
+        if len(sizes) == 1:
+            return sizes[0]
+        size = SizeOf(sizes)
+        size.tensor = tensor
+        return size
     return sizes[-2 if name == "height" else -1]
 
 

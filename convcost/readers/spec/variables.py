@@ -9,10 +9,14 @@ from convcost.errors import ConvcostError, suggestion
 from convcost.numbers.exact import Lifted
 from convcost.numbers.formatting import listed
 from convcost.readers.spec.definition import Formula, Spec, dependency_order, parse_formula
-from convcost.readers.spec.expressions import Scope
+from convcost.readers.spec.expressions import KEYWORDS
+from convcost.readers.spec.library import LIBRARY
+from convcost.readers.spec.scope import Home
 from convcost.readers.spec.source import Source, Text
 from convcost.readers.spec.steps import BlockDefinition, Step
-from convcost.readers.spec.values import Value, ValueList, bounded
+from convcost.readers.spec.values import Value, ValueList, Word, bounded
+
+_NO_WORDS = {*KEYWORDS, "yes", "no", "on", "off", "none", "null"}
 
 
 def check_variable_names(spec: Spec, names: Iterable[str], model: str, has_inputs: bool) -> None:
@@ -34,8 +38,9 @@ def _only_sizes_the_input(spec: Spec, name: str) -> bool:
     )
 
 
-def evaluate_variables(spec: Spec, overrides: Mapping[str, object], outer: dict[str, Value]) -> Scope:
-    formulas = spec.variables | {name: _override(name, value) for name, value in overrides.items()}
+def evaluate_variables(spec: Spec, overrides: Mapping[str, Formula]) -> Home:
+    home = Home({**LIBRARY, **spec.blocks})
+    formulas, outer = {**spec.variables, **overrides}, home.parent
     # `act: act` would be a loop, but `scale: scale` names the op.
     needs = {
         name: sorted(other for other in formula.names if other in formulas and not (other == name and name in outer))
@@ -44,19 +49,25 @@ def evaluate_variables(spec: Spec, overrides: Mapping[str, object], outer: dict[
     order, loop = dependency_order(needs)
     if loop:
         raise formulas[loop[0]].at.error(f"These variables depend on each other: {' -> '.join(loop[:12])}.")
-    scope = Scope(outer)
     for name in order:
-        scope[name] = formulas[name].evaluate(scope)
-    return scope
+        text = formulas[name].at.value
+        if text.isidentifier() and text not in formulas and text not in outer and text.lower() not in _NO_WORDS:
+            home[name] = word = Word(text)
+            word.others = [*formulas, *outer]
+        else:
+            home[name] = formulas[name].evaluate(home)
+    return home
 
 
-def _override(name: str, value: object) -> Formula:
-    text = value if isinstance(value, str) else ""
-    at = Text(text, Source(f"the value of {name}", text, is_file=False), 0)
+def override(name: str, value: object) -> Formula:
+    """From the command line, or from Python."""
     if isinstance(value, str):
-        return parse_formula(at)
-    converted = _from_python(name, value)
-    return Formula(lambda scope: converted, frozenset(), at)
+        return parse_formula(Text(value, Source(f"the value of {name}", value, is_file=False), 0))
+    return fixed(name, _from_python(name, value))
+
+
+def fixed(name: str, value: Value) -> Formula:
+    return Formula(lambda scope: value, frozenset(), Text("", Source(f"the value of {name}", "", is_file=False), 0))
 
 
 def _from_python(name: str, value: object) -> Value:

@@ -2,7 +2,6 @@
 
 from convcost.commands.listing import Listing
 from convcost.numbers import formatting
-from convcost.readers.spec.values import show
 from convcost.render.page import Column, Note, Page, Row, Table, View
 from convcost.render.pages import notation
 from convcost.runtimes.profiles import Profile
@@ -14,18 +13,12 @@ def _holds_for(device: Profile) -> str:
 
 
 def page(listing: Listing, view: View) -> Page:
-    specs = [
-        Row(
-            [
-                report.model,
-                formatting.short(report.params),
-                formatting.short(report.macs),
-                notation.field_cell(report.field),
-                " ".join(f"{k}={show(v).replace(' ', '')}" for k, v in report.graph.variables.items()),
-            ]
-        )
-        for report in listing.models
-    ]
+    specs = []
+    for kind, reports in listing.by_kind().items():
+        specs.append(Row([kind, "", "", "", ""], tone="strong"))
+        for report in reports:
+            figures = formatting.short(report.params), formatting.short(report.macs), notation.field_cell(report.field)
+            specs.append(Row([report.model, *figures, " ".join(report.graph.variables)], indent=1))
     devices = [Row([device.name, _holds_for(device)]) for device in listing.devices]
     devices.append(Row(["tflite-micro", "The arena in RAM, and the file in flash, of any microcontroller."]))
     titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]

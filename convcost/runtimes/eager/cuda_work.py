@@ -35,8 +35,9 @@ def _with_products(node: Node, data: list[Tensor]) -> Work:
     if isinstance(node.op, ops.Conv):
         return work | (_depthwise if node.op.is_depthwise(node) else _convolution)(node, node.op)
     if isinstance(node.op, ops.Attention):  # which works on tiles of queries and keys
-        *heads, queries, width = node.data.shape
-        tiles = rounded_up(queries, 128) * rounded_up(node.inputs[1].shape[-2], 64) * rounded_up(width, 32)
+        query, key, *_ = node.op.for_each_head(node).inputs
+        *heads, queries, width = query.shape
+        tiles = rounded_up(queries, 128) * rounded_up(key.shape[-2], 64) * rounded_up(width, 32)
         return work | {("attention", "macs"): prod(heads) * tiles}
     return work | {("matmul", "planes"): prod(node.output.shape[:-2]) if len(data) > 1 else 0}
 

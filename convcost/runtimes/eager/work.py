@@ -103,7 +103,7 @@ def rare_kind(node: Node, priced: Collection[str]) -> str:
     match op := node.op:
         case ops.Conv() if node.operand("offsets"):
             return "deformable convolutions"
-        case ops.Conv() if len(op.kernel) != 2:
+        case ops.Conv() if len(op.kernel) != 2 and set(op.kernel) != {1}:
             return f"{len(op.kernel)}-D convolutions"
         case ops.Conv():
             return "transposed convolutions" if op.transposed and "transposed_conv" not in priced else ""

@@ -19,7 +19,8 @@ _OPERATORS = {
     "avgpool": "AVERAGE_POOL_2D",
     "adaptive_avgpool": "AVERAGE_POOL_2D",
     "global_avgpool": "MEAN",
-    "global_maxpool": "REDUCE_MAX",
+    **dict.fromkeys(("global_maxpool", "amax"), "REDUCE_MAX"),
+    "embedding": "GATHER",
     "linear": "FULLY_CONNECTED",
     "matmul": "BATCH_MATMUL",
     "conv_transpose": "TRANSPOSE_CONV",
@@ -83,6 +84,9 @@ class _Converter:
 
     def convert(self, node: Node) -> None:
         op = node.op
+        if isinstance(op, ops.Learned):  # it stays in flash
+            self._same_as[node.output] = node.data
+            return
         is_fused = (
             op.kind in ("relu", "relu6") and node.data in self._takes_an_activation and self._readers[node.data] == 1
         )

@@ -101,10 +101,71 @@ def test_the_teaching_specs():
 @pytest.mark.parametrize("name", builtin_names())
 def test_each_cites_its_paper_and_fits_the_screen(name, cli):
     graph = convcost.analyze(name).graph
-    assert graph.description and graph.source
-    assert "size" in graph.variables or len(graph.inputs[0].tensor.shape) != 4
+    assert graph.description and graph.source and graph.kind
+    assert "size" in graph.variables or graph.inputs[0].tensor.shape[2:] != graph.inputs[0].tensor.shape[-1:] * 2
     result = cli("count", name)
     lines = result.stdout.splitlines()
     assert len(lines) < 75 and max(map(len, lines)) <= 80
     assert sum("stride" in line.split()[-1:] and "MACs" in line for line in lines) == 1  # one table, not two
     assert not result.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "params", "macs"),
+    [
+        ("vit_b_16", 86_567_656, 17_563_828_224),  # these three are torchvision's, as above
+        ("swin_t", 28_288_354, 4_490_566_656),
+        ("deeplabv3_resnet50", 39_638_869, 168_731_205_888),
+        ("mobilevit_s", 5_578_632, 2_000_831_488),  # timm's
+        ("yolov8n", 3_157_200 - 16, 4_371_456_000),  # Ultralytics', without the 16 fixed weights that decode boxes
+        ("ds_cnn", 24_908 - 2 * 9 * 64, 2_656_768),  # MLPerf Tiny's, without the running statistics that Keras counts
+        ("resnet8", 78_666 - 2 * (3 * 16 + 2 * 32 + 2 * 64), 12_501_632),
+    ],
+)
+def test_networks_with_attention_backbones_and_several_results(model, params, macs):
+    report = convcost.analyze(model)
+    assert (report.params, report.macs) == (params, macs)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("vit_b_16@size=384", "torchvision:vit_b_16@image_size=384,input=1x3x384x384"),
+        ("swin_t", "torchvision:swin_t"),
+        ("swin_t@size=200", "torchvision:swin_t@input=1x3x200x200"),
+        ("mobilevit_s", "timm:mobilevit_s"),
+        ("mobilevit_s@size=224", "timm:mobilevit_s@input=1x3x224x224"),
+    ],
+)
+def test_transformers_agree_with_their_twins_at_any_size(ours, theirs):
+    ours, theirs = convcost.analyze(ours).totals(), convcost.analyze(theirs).totals()
+    for key in ("params", "macs", "activations", "receptive_field", "receptive_field_global"):
+        assert ours[key] == theirs[key], key
+
+
+def test_the_papers_counts_of_unet3d_and_cbam():
+    norms, up_biases = 2 * (32 + 4 * 64 + 4 * 128 + 4 * 256 + 512), 512 + 256 + 128  # which the paper leaves out
+    assert convcost.analyze("unet3d").params == 19_069_955 + norms + up_biases
+    gates = sum(n * (2 * c * c // 16 + 2 * 7 * 7) for n, c in ((3, 256), (4, 512), (6, 1024), (3, 2048)))
+    assert convcost.analyze("resnet50_cbam").params == TORCHVISION["resnet50"][0] + gates
+
+
+def test_wavenets_field_doubles_with_each_layer():
+    assert convcost.analyze("wavenet").field.size == (2 + 3 * (2**10 - 1),)
+
+
+@pytest.mark.parametrize("name", ["vit_b_16", "swin_t", "mobilevit_s", "deeplabv3_resnet50", "yolov8n", "resnet8"])
+def test_a_formula_and_a_sweep_give_the_plain_count(name):
+    import sympy
+
+    size = sympy.Symbol("size")
+    formula = sympy.sympify(convcost.analyze(name, symbolic="size").totals()["macs"], locals={"size": size})
+    for design in convcost.sweep(name, {"size": "96:256:32"}).designs:
+        plain = convcost.analyze(name, variables=design["vars"])
+        assert design["totals"] == plain.totals() and formula.subs(size, design["vars"]["size"]) == plain.macs
+
+
+def test_the_list_is_grouped_by_kind(cli):
+    firsts = [line.split()[0] for line in cli("list").stdout.splitlines() if line.strip()]
+    assert firsts.index("lessons") < firsts.index("two-3x3") < firsts.index("transformers") < firsts.index("vit_b_16")
+    assert set(builtin_names()) <= set(firsts)

@@ -153,3 +153,26 @@ def test_counts_have_no_limit(spec):
 def test_files_as_windows_saves_them(tmp_path, encode):
     (tmp_path / "Réseau.YML").write_bytes(encode("input: [3, 8, 8]\nlayers:\n  - entrée: conv(4, 3)\n"))
     assert names("Réseau.YML") == ["entrée"]
+
+
+def test_a_variable_may_hold_an_op_or_a_word(spec, cli):
+    path = spec(
+        "conv(4, 3, padding=pad) -> act",
+        "maxpool(2) if size == 'small'",
+        head="vars: {act: relu, pad: same, size: small}",
+    )
+    assert shape(path) == (4, 16, 16) and shape(f"{path}@pad=valid,size=large") == (4, 30, 30)
+    assert convcost.analyze(f"{path}@act=silu").layers[1].op == "silu"
+    assert [each["vars"]["act"] for each in convcost.sweep(path, {"act": "relu,silu"}).designs] == ["relu", "silu"]
+    assert "did you mean 'relu'?" in cli("count", f"{path}@act=rleu", code=2).text
+
+
+def test_a_label_may_have_the_name_of_an_op_that_needs_arguments(spec):
+    assert shape(spec("attention: conv(5, 1)", "mean: attention -> relu", "mean -> tanh")) == (5, 32, 32)
+
+
+def test_a_spec_computes_in_the_type_of_its_input(spec, cli):
+    report = convcost.analyze(spec("conv(4, 1, bias=false)"), "1x3x8x8:float16")
+    assert (report.dtype, report.weight_bytes, report.peak_memory_bytes) == ("float16", 2 * 12, 2 * (3 + 4) * 64)
+    assert convcost.verify("net.yaml", inputs="1x3x8x8:float16").passed
+    assert "--dtype int8" in cli("count", "net.yaml", "--input", "1x3x8x8:int8", code=2).text

@@ -89,7 +89,7 @@ class Parameters:
         if any(len({repr(each.value) for each in copies}) > 1 for copies in by_plan.values()):
             return self._by_index(setting, by_plan, read)
         values = {plan: copies[0].value for plan, copies in by_plan.items()}
-        text = self._explained(setting, values, read) or self._add(setting, values)
+        text = self._explained(setting, values, read) or self._widened(setting, values) or self._add(setting, values)
         if text in self.values:
             self._used.add(text)
             if any(repr(value) == repr(default) for value in values.values()) and not _is_about_channels(text):
@@ -117,6 +117,15 @@ class Parameters:
             self._used = used_before
         return None
 
+    def _widened(self, setting: str, values: dict[Plan, Any]) -> str | None:
+        """A parameter for the same setting, which so far only some of these runs have needed."""
+        for name, known in self.values.items():
+            shared = known.keys() & values.keys()
+            if self._origins[name] == setting and shared and all(repr(known[p]) == repr(values[p]) for p in shared):
+                known |= values
+                return name
+        return None
+
     def _may_explain(self, name: str, setting: str, read: Collection[str]) -> bool:
         origin = self._origins[name]
         if origin == setting or (origin.startswith("has_") and setting.startswith("has_")):
@@ -142,6 +151,10 @@ class Parameters:
             first, rest = of(firsts), of(later)
             tests = {("True", "False"): "index == 0", ("False", "True"): "index > 0"}
             return tests.get((first, rest)) or f"{first} if index == 0 else {rest}"
+        even, odd = ([each for each in samples if each.copy % 2 == rest] for rest in (0, 1))
+        if is_steady(even) and is_steady(odd):
+            first, second = of(even), of(odd)
+            return f"{second} if index % 2 else {first}"
         last = len(next(iter(by_plan.values()))) - 1
         if all([each.value for each in copies] == [True] * last + [False] for copies in by_plan.values()):
             return f"index < {last}"

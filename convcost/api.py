@@ -1,6 +1,6 @@
 """One function for each command. Heavy modules load inside the function that needs them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from convcost.commands.count import Report, count, read_graph
 from convcost.commands.limits import parse_limits, with_memory_limit
 from convcost.commands.measure.options import check_threads, choose_runtime
 from convcost.commands.options import make_options, share_options
+from convcost.commands.presentation import Presentation
 from convcost.commands.result import Result
 from convcost.commands.training.options import TrainingOptions
 from convcost.errors import ConvcostError, require_extra, suggestion
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from convcost.commands.verify.result import Verification
 
 Variables = Mapping[str, Any] | None
+Columns = str | Sequence[str] | None
 Limits = Mapping[str, Any] | None
 Progress = Callable[[float, float], None] | None  # called with the work done and the work in all
 File = str | PathLike[str]
@@ -56,10 +58,15 @@ def _command(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Outc
         with noting_reads() as files:
             result = function(*args, **options)
         if isinstance(result, Result):
-            result.files_read = files
+            given = (each for model in args for each in _listed(model) if isinstance(each, Result))
+            result.files_read = files.union(*(each.files_read for each in given))
         return result
 
     return checked
+
+
+def _listed(models: Any) -> Iterable[Any]:
+    return models.values() if isinstance(models, Mapping) else models if isinstance(models, list | tuple) else [models]
 
 
 def _at_least(fewest: int, models: tuple[Any, ...], command: str) -> Sequence[Any]:
@@ -85,16 +92,26 @@ def analyze(
     device: File | None = None,
     symbolic: str | Sequence[str] = (),
     limits: Limits = None,
+    *,
+    name: str | None = None,
+    unit: str | None = None,
+    columns: Columns = None,
+    caption: str | None = None,
+    top: int | None = None,
+    chart: str | None = None,
     **training: Unpack[TrainingOptions],
 ) -> Report:
-    """Count a model: a MODEL string, a path, a torch.nn.Module or one of its methods.
+    """Count a model: a MODEL string, a path, a spec as text or as a dict, a torch.nn.Module or one of its methods.
 
     `inputs` is a list of shapes or tensors, or a dict of them for keyword arguments. `limits` may hold
     `train_memory`, to ask whether a training step fits it.
     """
+    shown = Presentation().changed({"unit": unit, "columns": columns, "caption": caption, "top": top, "chart": chart})
     found = find_model(model)
     options = make_options(inputs, batch, variables, until, dtype, device, symbolic, training)
-    return count(found, with_memory_limit(options, limits or {}).settled_for(found))
+    report = count(found, with_memory_limit(options, limits or {}).settled_for(found))
+    report.model, report.presentation = report.model if name is None else str(name), shown
+    return report
 
 
 @_command
@@ -109,14 +126,25 @@ def compare(
     device: File | None = None,
     symbolic: str | Sequence[str] = (),
     limits: Limits = None,
+    name: Sequence[str] = (),
+    unit: str | None = None,
+    columns: Columns = None,
+    caption: str | None = None,
+    top: int | None = None,
+    chart: str | None = None,
     **training: Unpack[TrainingOptions],
 ) -> "Comparison":
-    """Set models side by side, against the first."""
-    from convcost.commands.compare import Comparison
+    """Set models or reports side by side, against the first. A dict gives each its name, and so does `name`."""
+    from convcost.commands.compare import Comparison, reports_of
 
+    shown = Presentation().changed({"unit": unit, "columns": columns, "caption": caption, "top": top, "chart": chart})
+    if len(models) == 1 and isinstance(models[0], Mapping):
+        name, models = name or list(models[0]), (list(models[0].values()),)
     options = make_options(inputs, batch, variables, until, dtype, device, symbolic, training)
-    options = with_memory_limit(options, limits or {})
-    return Comparison([count(*each) for each in share_options(_at_least(2, models, "compare"), options)], depth)
+    reports = reports_of(_at_least(2, models, "compare"), name, with_memory_limit(options, limits or {}))
+    comparison = Comparison(reports, depth)
+    comparison.presentation = shown
+    return comparison
 
 
 @_command
@@ -262,6 +290,8 @@ def sweep(
     until: str | None = None,
     dtype: str | None = None,
     device: File | None = None,
+    unit: str | None = None,
+    caption: str | None = None,
     **training: Unpack[TrainingOptions],
 ) -> "Sweep":
     """Count every combination of the values in `vary`, each a list or text such as "0.25:2:0.05".
@@ -273,7 +303,10 @@ def sweep(
 
     found = find_model(model)
     options = make_options(inputs, batch, variables, until, dtype, device, training=training).settled_for(found)
-    return Sweep(found, options, vary, parse_limits(limits), Aims(maximize, minimize, pareto), device, progress)
+    shown = Presentation().changed({"unit": unit, "caption": caption})
+    result = Sweep(found, options, vary, parse_limits(limits), Aims(maximize, minimize, pareto), device, progress)
+    result.presentation = shown
+    return result
 
 
 def _check_seconds(seconds: float) -> None:

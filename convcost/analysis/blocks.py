@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from math import prod
 
 from convcost.analysis.layers import Layer
+from convcost.analysis.receptive_field import ReceptiveField
+from convcost.errors import ConvcostError
 from convcost.numbers.exact import Number, ceil_div, is_plain, surely
 
 SCREENFUL = 44  # rows
@@ -43,6 +46,19 @@ class Block:
         """The layer whose shape and field stand for the block: a closing flatten would hide both."""
         real = (layer for layer in reversed(self.layers) if not layer.node.op.only_rearranges)
         return next((layer for layer in real if layer.has_run), self.layers[-1])
+
+    @cached_property
+    def field(self) -> ReceptiveField:
+        """That of its last layer, unless a layer before it has a wider one, as before a global pool."""
+        last = self.last.field
+        if not self.children or last.lost or last.meets_every_position:
+            return last
+        local = [field for layer in self.layers if not layer.node.op.is_view and (field := layer.field).size]
+        if not local:
+            return last
+        is_ordered = is_plain(*(size for field in local for size in field.size or ()))
+        widest = max(reversed(local), key=lambda field: prod(field.size or ())) if is_ordered else local[-1]
+        return widest._replace(global_through=widest.global_through or last.global_through)
 
     @cached_property
     def main(self) -> Layer:
@@ -85,6 +101,20 @@ def at_depth(layers: Sequence[Layer], depth: int) -> list[Block]:
     for layer in layers:
         groups.setdefault(".".join(layer.node.name.split(".", depth)[:depth]), []).append(layer)
     return [Block(name, members, depth) for name, members in groups.items()]
+
+
+def most_expensive(layers: Sequence[Layer], count: int, depth: int | None = None) -> list[tuple[int, Block]]:
+    """By MACs, each with its rank. Those that tie share a rank, and none that ties with the last is left out."""
+    blocks = at_depth(layers, depth) if depth else [Block(layer.name, [layer]) for layer in layers]
+    if not is_plain(*(block.macs for block in blocks)):
+        raise ConvcostError("--top needs numbers to rank by. Leave out --symbolic.")
+    ranked: list[tuple[int, Block]] = []
+    for place, block in enumerate(sorted((each for each in blocks if each.macs), key=lambda each: -each.macs), 1):
+        rank = ranked[-1][0] if ranked and ranked[-1][1].macs == block.macs else place
+        if rank > count:
+            break
+        ranked.append((rank, block))
+    return ranked
 
 
 def top_blocks(layers: Sequence[Layer]) -> list[Block]:

@@ -37,10 +37,6 @@ class ReceptiveField(NamedTuple):
     def covers_input(self) -> bool:
         return self.size is not None and all(surely(a >= b) for a, b in zip(self.size, self.input_size))
 
-    @property
-    def exceeds_input(self) -> bool:
-        return self.size is not None and any(surely(a > b) for a, b in zip(self.size, self.input_size))
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "size": self.size and [exported(size) for size in self.size],

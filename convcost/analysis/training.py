@@ -66,16 +66,21 @@ class TrainingCosts:
         return sum([weight.real_numbers for weight in self.weights if weight.is_trained])
 
     @cached_property
-    def _lasting_bytes(self) -> Number:
+    def lasting_bytes(self) -> Number:
         return self._total(self.step.lasting) + self.optimizer_bytes
 
     @cached_property
     def _live(self) -> list[Number]:
         return live_bytes_of(self.step.graph, self._size)
 
+    @property
+    def bytes_at_each_moment(self) -> list[Number]:
+        """By the node of the step."""
+        return [self.lasting_bytes + live for live in self._live]
+
     @cached_property
     def peak_bytes(self) -> Number:
-        return self._lasting_bytes + largest(self._live)
+        return self.lasting_bytes + largest(self._live)
 
     @property
     def peak_moment(self) -> tuple[str, str] | None:
@@ -90,7 +95,7 @@ class TrainingCosts:
         """At each moment that might be the peak: the bytes that do not grow with the batch, and those that do."""
         of_input = self._total(tensor for tensor in self.step.lasting if not tensor.is_constant)
         fixed = live_bytes_of(self.step.graph, lambda tensor: self._size(tensor) if tensor.is_constant else 0)
-        lasting = self._lasting_bytes - of_input
+        lasting = self.lasting_bytes - of_input
         moments = zip(self.step.graph.nodes, fixed, self._live)
         return [(lasting + own, of_input + live - own) for node, own, live in moments if node.outputs]
 

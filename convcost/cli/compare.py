@@ -18,6 +18,8 @@ from convcost.cli.output import Output, models_kept_quiet
 @options.training
 @options.samples
 @options.memory_limit
+@click.option("--name", multiple=True, metavar="TEXT", help="What to call a model. Once for each, in order.")
+@options.presentation
 @options.output("compare")
 def command(
     models: tuple[str, ...], depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any
@@ -29,6 +31,7 @@ def command(
       convcost compare naive-inception bottleneck
       convcost compare conv5x5 two-3x3 --symbolic C
       convcost compare resnet50 resnet50@width=32 --format markdown
+      convcost compare resnet50 vit_b_16 --name ResNet-50 --name ViT-B/16 --unit flops -o table.tex
     """
     destination = Output("compare", format, output)
     with models_kept_quiet():

@@ -18,6 +18,8 @@ from convcost.cli.output import Output, models_kept_quiet
 @options.training
 @options.samples
 @options.memory_limit
+@click.option("--name", metavar="TEXT", help="What to call the model.")
+@options.presentation
 @options.output("count")
 def command(model: str, depth: int | None, explain: bool, format: str | None, output: str | None, **given: Any) -> None:
     """Parameters, MACs, field and memory, layer by layer.
@@ -26,6 +28,7 @@ def command(model: str, depth: int | None, explain: bool, format: str | None, ou
     Examples:
       convcost count vgg16
       convcost count bottleneck --explain
+      convcost count densenet121 --top 5
       convcost count resnet50 --symbolic width
       convcost count resnet50 --train --batch 256 --dtype mixed --device rtx3090
       convcost count mobilenet_v2@width=0.5 --dtype int8 --format json

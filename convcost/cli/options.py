@@ -83,6 +83,17 @@ runtime = click.option(
 runtime_dtype = click.option("--dtype", metavar="TYPE", help="With onnxruntime: float32, or int8 to quantize first.")
 
 
+unit = click.option("--unit", metavar="UNIT", help="Show work in macs, or in flops, which are twice as many.")
+caption = click.option("--caption", metavar="TEXT", help="The caption of a table, or the title of a figure.")
+presentation = combined(
+    unit,
+    click.option("--columns", metavar="NAME,NAME", help="The table's columns, as params,flops,field."),
+    caption,
+    click.option("--top", type=click.IntRange(1), metavar="N", help="Show the N most expensive layers, and any ties."),
+    click.option("--chart", metavar="NAME", help="What a png, svg or pdf shows, such as field, memory or diagram."),
+)
+
+
 def format_option(page: str) -> Decorator:
     choices = click.Choice(FORMATS[page], case_sensitive=False)
     return click.option("--format", type=choices, metavar="FORMAT", help=f"One of {', '.join(FORMATS[page])}.")

@@ -37,10 +37,11 @@ class Output:
         for warning in result.warnings:
             note(f"Warning: {warning}")
         if self.path is not None:
-            save(result, self.path, self.format, View(depth, explain))
+            save(result, self.path, self.format, View(depth, explain, result.presentation))
             note(f"Wrote {self.path}")
         else:
-            _write(str(render(result, self.format, _terminal_view(depth, explain))), self.format == "table")
+            view = _for_the_terminal(View(depth, explain, result.presentation))
+            _write(str(render(result, self.format, view)), self.format == "table")
         if not result.passed:
             sys.exit(1)
 
@@ -60,10 +61,10 @@ def note(text: str) -> None:
     sys.stderr.write(printable(text) + "\n")
 
 
-def _terminal_view(depth: int | None, explain: bool) -> View:
+def _for_the_terminal(view: View) -> View:
     color = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     is_ascii = not (sys.stdout.encoding or "").lower().startswith("utf") or os.environ.get("LC_ALL") in ("C", "POSIX")
-    return View(depth, explain, width=max(_NARROWEST, shutil.get_terminal_size().columns), color=color, ascii=is_ascii)
+    return view._replace(width=max(_NARROWEST, shutil.get_terminal_size().columns), color=color, ascii=is_ascii)
 
 
 def _write(text: str, is_for_screen: bool) -> None:

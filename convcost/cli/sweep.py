@@ -19,6 +19,8 @@ from convcost.cli.output import Output, models_kept_quiet, note, progress_bar
 @options.hardware
 @options.training
 @options.samples
+@options.unit
+@options.caption
 @options.output("sweep")
 def command(model: str, format: str | None, output: str | None, **given: Any) -> None:
     """Count a grid of designs, and keep those that fit.

@@ -1,14 +1,17 @@
 """`compare`: two or more models side by side, against the first."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from convcost.analysis.blocks import Block, at_depth, blamable_blocks, main_blocks, refolded
 from convcost.analysis.matching import Fingerprint, match
-from convcost.commands.count import Report
+from convcost.commands.count import Report, count
+from convcost.commands.options import Options, make_options, share_options
 from convcost.commands.result import SCHEMA, Result
+from convcost.errors import ConvcostError
 from convcost.graph import UniqueNames
 from convcost.numbers.exact import Number, divide, exported, surely
 
@@ -27,6 +30,21 @@ class MatchedRow(NamedTuple):
         }
 
 
+def reports_of(models: Sequence[Any], names: Sequence[str], options: Options) -> list[Report]:
+    """A model that is a report already is not counted again, and is left as it is."""
+    names = [names] if isinstance(names, str) else names
+    if names and len(names) != len(models):
+        raise ConvcostError(f"Give --name once for each model: got {len(names)} for {len(models)} models.")
+    uncounted = [model for model in models if not isinstance(model, Report)]
+    if len(uncounted) < len(models) and options != make_options():
+        raise ConvcostError("A report has been counted already. Give the options to analyze, for each model.")
+    counted = (count(*each) for each in share_options(uncounted, options))
+    reports = [copy(model) if isinstance(model, Report) else next(counted) for model in models]
+    for report, name in zip(reports, names):
+        report.model = str(name)
+    return reports
+
+
 class Comparison(Result):
     command = "compare"
 
@@ -39,6 +57,10 @@ class Comparison(Result):
     @property
     def warnings(self) -> list[str]:
         return [f"{report.model}: {warning}" for report in self.models for warning in report.warnings]
+
+    def all_have(self, key: str) -> bool:
+        """Reports that were counted apart may have been asked for different figures."""
+        return all(key in report.figures for report in self.models)
 
     @cached_property
     def rows(self) -> list[MatchedRow]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from convcost.analysis.blocks import most_expensive
 from convcost.analysis.costs import Costs
 from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.insights import Insight, insights
@@ -172,9 +173,14 @@ class Report(Costs, Result):
             "data_dependent": self.graph.data_dependent,
             "warnings": self.warnings,
             "insights": [insight.to_dict() for insight in self.insights],
+            **({"top": self._top_to_dict(self.presentation.top)} if self.presentation.top else {}),
             **self._options_to_dict(),
             "layers": list(map(self._layer_to_dict, self.layers)),
         }
+
+    def _top_to_dict(self, count: int) -> list[dict[str, Any]]:
+        ranked = most_expensive(self.layers, count)
+        return [{"rank": rank, **self._layer_to_dict(block.layers[0])} for rank, block in ranked]
 
     def _options_to_dict(self) -> dict[str, Any]:
         table: dict[str, Any] = {}

@@ -1,5 +1,7 @@
 """Readers translate a model into a graph, and never count. This module picks the reader."""
 
+import re
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,8 @@ _READERS: tuple[type[Model], ...] = (TfliteModel, TorchModel, OnnxModel, SpecMod
 
 def find_model(model: Any, folder: Path = Path()) -> Model:
     """`model` is a MODEL string, a path, a torch module or one of its methods. Relative paths start at `folder`."""
+    if written_out := SpecModel.of_text(model):
+        return written_out
     if not isinstance(model, str | PathLike):
         return TorchModel.of_live(model)
     target, settings = split_model(model)
@@ -39,5 +43,14 @@ def _advice(target: str, folder: Path) -> str:
     for suffix in (".yaml", ".yml", ".onnx", ".tflite") if len(target) < 200 else ():
         if (folder / f"{target}{suffix}").is_file():
             return f" Did you mean '{target}{suffix}'?"
+    if found := [f"'{library}:{target}'" for library in ("torchvision", "timm") if _defines(library, target)]:
+        return f" Did you mean {' or '.join(found)}?"
     forms = "Run `convcost list`, or give a file, torchvision:NAME, timm:NAME, hf:NAME or file.py:factory."
     return suggestion(target, builtin_names(), forms)
+
+
+def _defines(library: str, name: str) -> bool:
+    """By a look at its source, since importing it takes seconds."""
+    installed = find_spec(library) if re.fullmatch(r"[a-z]\w*", name) else None
+    files = Path(installed.origin).with_name("models").rglob("*.py") if installed and installed.origin else ()
+    return any(f"\ndef {name}(".encode() in file.read_bytes() for file in files)

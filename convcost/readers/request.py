@@ -1,7 +1,7 @@
 """What the caller asked for, parsed: a MODEL string, its variables and its inputs."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike, fspath
 from os.path import isfile
@@ -13,6 +13,7 @@ from convcost.numbers import formatting
 from convcost.numbers.exact import LARGEST_VALUE, Number, Shape, exported
 
 _BRACKETS = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
+_MOST_COLOURS = 4  # an axis no longer than this holds channels or a batch, and no height or width
 _DTYPE_SPELLINGS = {"long": "int64", "int": "int32", "float": "float32", "half": "float16", "double": "float64"}
 
 
@@ -29,6 +30,19 @@ class Input(NamedTuple):
         if self.dtype not in (None, "float32"):
             text += f":{self.dtype}"
         return f"{self.name}={text}" if self.name else text
+
+    def as_sizes_of(self, usual: Sequence[Any]) -> "Input":
+        """`512` or `480x640` for an image model: its usual batch and channels, at that size."""
+        sizes, rank = self.shape, len(usual) - 2
+        if self.value is not None or not 1 <= len(sizes) <= rank or (sizes[1:] and min(sizes) <= _MOST_COLOURS):
+            return self
+        is_last = [type(usual[axis]) is int and usual[axis] <= _MOST_COLOURS for axis in (1, -1)] == [False, True]
+        channels, own = (usual[-1], usual[1:-1]) if is_last else (usual[1], usual[2:])
+        if len(sizes) == 1:  # a clip keeps its frames
+            sizes *= rank if len(set(own)) == 1 else min(rank, 2)
+        sizes = (*own[: rank - len(sizes)], *sizes)
+        shape = (*sizes, channels) if is_last else (channels, *sizes)
+        return self._replace(shape=shape) if all(type(size) is int for size in shape) else self
 
     def with_batch(self, rank: int | None, batch: Number | None, may_be_empty: bool = False) -> Shape:
         """The full shape. `rank` counts the batch axis; None if the model's rank is unknown."""

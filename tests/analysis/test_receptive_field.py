@@ -91,7 +91,7 @@ def test_off_centre_branches_are_noted_only_under_explain(spec, cli):
 
 def test_the_table_says_where_the_field_covers_the_input(spec, cli):
     text = cli("count", spec("a: conv(4, 5, padding=2)", "b: conv(4, 5, padding=2)", input="[3, 8, 8]")).text
-    assert "first covers the input at b" in text and " 9* " in text
+    assert "first covers the input at b" in text
 
 
 def test_several_inputs_give_the_widest(spec):

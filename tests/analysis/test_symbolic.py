@@ -43,7 +43,7 @@ def test_substituting_a_value_gives_the_numeric_result(name, values):
 
 def test_formulas_read_as_in_a_textbook(cli):
     text = cli("compare", "conv5x5", "two-3x3", "--symbolic", "C").text
-    assert "25C²" in text and "18C²" in text and "25:18" in text
+    assert "25C²" in text and "18C²" in text and "18 for every 25" in text
     assert "5724·width² + 32977·width + 1000" in cli("count", "resnet50", "--symbolic", "width").text
     assert "⌈size/32⌉" in cli("count", "resnet50", "--symbolic", "size").text
 

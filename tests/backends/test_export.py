@@ -53,7 +53,7 @@ def with_the_weights_of(file, model):
         for module, name in held_operands(modules[layer.name]).values():
             if f"{layer.name}.{name}" in stored:
                 own = getattr(module, name)
-                own.data = torch.tensor(onnx.numpy_helper.to_array(stored[f"{layer.name}.{name}"])).view_as(own)
+                own.data = torch.tensor(onnx.numpy_helper.to_array(stored[f"{layer.name}.{name}"]))
                 loaded.add(own)
     assert loaded >= set(built.parameters())
     return built
@@ -109,6 +109,7 @@ def test_random_blocks(seed, write):
         ["reshape(4, -1) -> attention(2, causal=true, head_size=3, bias=false, out_bias=true)"],
         ["a: global_avgpool -> flatten", "mul(input, a, input, a)"],
         ["conv(4, 1, repeat=0)"],
+        ["a: conv(4, 1) -> relu -> maxpool(1) -> tanh -> gelu", "b: mul(a, 0.5)", "add(a.relu, a.tanh, b)"],
         ["a b-c: conv(4, 1)", "1: batchnorm(share=n)", "_modules: batchnorm(share=n)"],
     ],
     ids=str,
@@ -121,6 +122,12 @@ def test_several_inputs_and_outputs(spec):
     steps = "text: words -> embedding(9, 6)", "a: image -> conv(4, 1) -> attention(2, context=text)"
     assert_exports_equal_build(spec(*steps, input="{image: [3, 4, 4], words: [7]}", head="outputs: [a, text, image]"))
     assert [each.name for each in onnx.load("net.onnx").graph.output] == ["a", "text", "image_2"]
+
+
+def test_a_call_inside_a_backbone(spec):
+    assert_exports_equal_build(
+        spec("e: include(resnet18, width=4)", "a: e.layer1 -> upsample(2)", "add(a, e.stem.relu)")
+    )
 
 
 def test_a_block_that_is_passed_to_itself(spec):
@@ -172,3 +179,24 @@ def test_refusals(cli, arguments, message):
 def test_a_built_module_is_pickled_and_takes_its_inputs_by_name(spec):
     built = pickle.loads(pickle.dumps(convcost.build(spec("sub(a, b)", input="{a: [1], b: [1]}"))))
     assert built(b=torch.ones(1, 1), a=torch.zeros(1, 1)).item() == -1
+
+
+def test_shared_batch_norms_share_their_statistics(spec):
+    head = "blocks:\n  tower: conv(2, 1) -> batchnorm\n"
+    path = spec(
+        "a: l -> tower(share=s)", "b: r -> tower(share=s)", "sub(a, b)", input="{l: [2, 3], r: [2, 3]}", head=head
+    )
+    x = torch.rand(4, 2, 3)
+    convcost.export(path, "net.py")
+    for net in (convcost.build(path), runpy.run_path("net.py")["Net"]()):
+        net.double()(x.double(), 9 + x.double())
+        assert not net.eval()(x.double(), x.double()).any()
+
+
+@pytest.mark.parametrize(
+    "step", ["attention(2, window=4, shift=2, relative=true)", "reshape(8, -1) -> attention(2, causal=true)"]
+)
+def test_an_exported_file_has_the_same_counts(spec, step):
+    report = convcost.export(spec(step, input="[8, 8, 8]"), "net.onnx").report
+    again = convcost.analyze("net.onnx")
+    assert (again.params, again.macs) == (report.params, report.macs)

@@ -12,8 +12,8 @@ def test_the_bottleneck_saves_tenfold_in_one_branch_only(cli):
 
 def test_the_verdict_is_in_words(cli):
     text = cli("compare", "conv5x5", "two-3x3").text
-    assert "28% fewer parameters" in text and "the same 5x5 field and one more nonlinearity" in text
-    assert "49:27" in cli("compare", "conv7x7", "three-3x3").text
+    assert "28% fewer parameters" in text and "the same 5x5 field and one more activation function" in text
+    assert "27 for every 49" in cli("compare", "conv7x7", "three-3x3").text
     assert "19.8x fewer parameters" in cli("compare", "vgg16", "googlenet").text
 
 

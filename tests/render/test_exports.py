@@ -46,7 +46,7 @@ def test_markdown_keeps_its_columns(write, cli):
 def test_mermaid_draws_the_branches(write, cli):
     text = cli("count", "bottleneck", "--format", "mermaid", "--depth", "1").stdout
     assert text.count("m0n0 -->") == 4 and text.count("--> m0n5") == 4
-    assert '"branch5x5<br>32x28x28<br>15.9K params, 12.4M MACs"' in text
+    assert '"branch5x5<br>2 conv#58; 1x1, 5x5<br>32x28x28<br>15.9K params, 12.4M MACs"' in text
     assert "#60;i#62;#37;#34;" in cli("count", write(HOSTILE), "--format", "mermaid").stdout
 
 

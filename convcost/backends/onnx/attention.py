@@ -25,10 +25,11 @@ def write_attention(writer: Writer, node: Node, op: ops.MapAttention) -> str:
     query, key, value = (in_heads(writer.names[tensor]) for tensor in node.inputs[:3])
     scaled = add("Mul", query, writer.constant(width**-0.5, "float32"))
     scores = add("MatMul", scaled, add("Transpose", key, perm=(0, 1, 3, 2)))
-    if op.is_causal:
-        scores = add("Add", scores, writer.constant(numpy.triu(numpy.full(sizes * 2, -numpy.inf), 1), "float32"))
-    if node.operand("weight") or op.shift:
-        scores = add("Add", scores, _window_bias(writer, node, op, grid))
+    if node.operand("weight"):
+        scores = add("Add", scores, _bias_by_offset(writer, op, prod(grid)))
+    if op.is_causal or op.shift:
+        hidden = numpy.triu(numpy.ones(sizes * 2), 1) if op.is_causal else _parted_by_the_roll(op, sizes, grid)
+        scores = add("Where", writer.constant(hidden, "bool"), writer.constant(-numpy.inf, "float32"), scores)
     mixed = add("MatMul", add("Softmax", scores, axis=-1), value)
     if grid:
         mixed = writer.reshaped(mixed, (0, *grid, heads, *op.tile, width))
@@ -39,16 +40,15 @@ def _points(shape: Shape | list[int]) -> numpy.ndarray:
     return numpy.indices(shape).reshape(len(shape), -1).T
 
 
-def _window_bias(writer: Writer, node: Node, op: ops.MapAttention, grid: list[int]) -> str:
-    """The mask that parts what has wrapped round from the rest, and the learned bias of each offset."""
-    inside, tokens = _points(op.tile), prod(op.tile)
-    has_wrapped = (_points(grid) * op.tile)[:, None] + inside >= numpy.subtract(node.data.shape[2:], op.shift or 0)
-    mask = numpy.where((has_wrapped[:, :, None] != has_wrapped[:, None]).any(-1), -numpy.inf, 0)[:, None]
-    if node.operand("weight"):
-        offsets = numpy.moveaxis(inside[:, None] - inside + op.tile - 1, -1, 0)
-        rows = numpy.ravel_multi_index(tuple(offsets), [2 * size - 1 for size in op.tile])
-        bias = writer.add("Transpose", writer.add("Gather", writer.weight(), writer.constant(rows)), perm=(2, 0, 1))
-    else:
-        bias = writer.constant(numpy.zeros((op.head_count, 1, 1)), "float32")
-    both = writer.add("Add", writer.constant(mask, "float32"), bias)
-    return writer.add("Reshape", both, writer.constant((-1, tokens, tokens)))
+def _parted_by_the_roll(op: ops.MapAttention, sizes: Shape, grid: list[int]) -> numpy.ndarray:
+    """For each window and head, the pairs of which only one has wrapped round."""
+    has_wrapped = (_points(grid) * op.tile)[:, None] + _points(op.tile) >= numpy.subtract(sizes, op.shift)
+    return (has_wrapped[:, :, None] != has_wrapped[:, None]).any(-1).repeat(op.head_count, 0)
+
+
+def _bias_by_offset(writer: Writer, op: ops.MapAttention, windows: int) -> str:
+    inside = _points(op.tile)
+    offsets = numpy.moveaxis(inside[:, None] - inside + op.tile - 1, -1, 0)
+    rows = numpy.ravel_multi_index(tuple(offsets), [2 * size - 1 for size in op.tile])
+    bias = writer.add("Transpose", writer.add("Gather", writer.weight(), writer.constant(rows)), perm=(2, 0, 1))
+    return writer.add("Tile", bias, writer.constant((windows, 1, 1)))

@@ -78,8 +78,10 @@ def _window(op: ops.Windowed) -> dict[str, Any]:
     return {"kernel_shape": op.kernel, "strides": op.stride, "pads": _pads(op.padding)}
 
 
-def _for_each_channel(node: Node) -> tuple[int, ...]:
-    return node.data.shape[1], *(1 for _ in node.data.shape[2:])
+def _for_each_channel(writer: Writer, node: Node, role: str, near: float) -> str:
+    """It is stored in torch's shape."""
+    weight, axes = writer.weight(role, near), range(1, len(node.data.shape) - 1)
+    return writer.add("Unsqueeze", weight, writer.constant(axes)) if axes else weight
 
 
 def _pointwise(writer: Writer, node: Node, op: ops.Pointwise) -> str:
@@ -95,10 +97,10 @@ def _pointwise(writer: Writer, node: Node, op: ops.Pointwise) -> str:
             return add("HardSigmoid", x, alpha=1 / 6)
         case "leaky_relu":
             return add("LeakyRelu", x, alpha=float((op.settings or {})["negative_slope"]))
+        case "mul" if op.settings:
+            return add("Mul", x, writer.constant(op.settings["other"], "float32"))
         case "prelu" | "scale":
-            return add(
-                "PRelu" if op.kind == "prelu" else "Mul", x, writer.weight("weight", 0.5, _for_each_channel(node))
-            )
+            return add("PRelu" if op.kind == "prelu" else "Mul", x, _for_each_channel(writer, node, "weight", 0.5))
     rank = len(node.output.shape)
     total, *others = (
         writer.reshaped(writer.names[each], (*each.shape, *(1,) * missing))
@@ -118,8 +120,8 @@ def _norm(writer: Writer, node: Node, op: ops.Norm) -> str:
     if op.kind == "groupnorm":
         groups = writer.reshaped(x, (shape[0], op.groups, -1))
         normed = add("InstanceNormalization", groups, *_no_weights(writer, op.groups))
-        scaled = add("Mul", writer.reshaped(normed, shape), writer.weight("weight", 1, _for_each_channel(node)))
-        return add("Add", scaled, writer.weight("bias", 0, _for_each_channel(node)))
+        scaled = add("Mul", writer.reshaped(normed, shape), _for_each_channel(writer, node, "weight", 1))
+        return add("Add", scaled, _for_each_channel(writer, node, "bias", 0))
     weights = (
         (writer.weight("weight", 1), writer.weight("bias", 0)) if node.inputs[1:] else _no_weights(writer, shape[1])
     )
@@ -129,8 +131,7 @@ def _norm(writer: Writer, node: Node, op: ops.Norm) -> str:
         return add("Transpose", normed, perm=(0, last, *range(1, last)))
     if op.kind == "instancenorm":
         return add("InstanceNormalization", x, *weights)
-    statistics = writer.near(0, shape[1:2], "running_mean"), writer.near(1, shape[1:2], "running_var")
-    return add("BatchNormalization", x, *weights, *statistics)
+    return add("BatchNormalization", x, *weights, *writer.statistics())
 
 
 def _no_weights(writer: Writer, channels: int) -> tuple[str, str]:

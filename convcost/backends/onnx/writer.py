@@ -18,12 +18,12 @@ class Writer:
         self.constants: list[onnx.TensorProto] = []
         self.names: dict[Tensor, str] = {port.tensor: port.name for port in graph.inputs}
         self.first_input = graph.inputs[0].name
-        self._weights: dict[tuple[Tensor, Shape], str] = {}
+        self._statistics: dict[Tensor, tuple[str, str]] = {}
         self._random = numpy.random.default_rng(0)
 
     def start(self, node: Node) -> None:
         self._node = node
-        self.data = self.names.get(node.data, "")  # a learned tensor has none
+        self.data = self.names.get(node.data, "")  # a learned tensor has none yet
 
     def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         """Gives the name of its result, which is the node's name too."""
@@ -36,16 +36,25 @@ class Writer:
         self.constants.append(numpy_helper.from_array(numpy.asarray(values, dtype), name))
         return name
 
-    def weight(self, role: str = "weight", near: float | None = None, shape: Shape = ()) -> str:
+    def weight(self, role: str = "weight", near: float | None = None) -> str:
         """Random, so that activations neither die out nor overflow. A shared weight is written once."""
         tensor = self._node.operand(role)
         assert tensor is not None
-        key = tensor, shape or tensor.shape
-        if key not in self._weights:
-            noise = self._random.random(key[1], "float32") - 0.5
+        if tensor not in self.names:
+            noise = self._random.random(tensor.shape, "float32") - 0.5
             values = noise * (12 / prod(tensor.shape[1:])) ** 0.5 if near is None else near + noise / 10
-            self._weights[key] = self.constant(values, "float32", role)
-        return self._weights[key]
+            self.names[tensor] = self.constant(values, "float32", role)
+        return self.names[tensor]
+
+    def statistics(self) -> tuple[str, str]:
+        """A batch norm's mean and variance, which it shares where it shares its weight."""
+        weight = self._node.inputs[1]
+        if weight not in self._statistics:
+            self._statistics[weight] = (
+                self.near(0, weight.shape, "running_mean"),
+                self.near(1, weight.shape, "running_var"),
+            )
+        return self._statistics[weight]
 
     def near(self, value: float, shape: Shape, role: str = "") -> str:
         """A constant that is no weight of the graph."""

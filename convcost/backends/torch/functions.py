@@ -60,6 +60,8 @@ def function_for(node: Node) -> tuple[Callable[..., Any], dict[str, Any]]:
             return _recurrent, dict(op.settings)
         case ops.Reduce(kind="mean" | "amax") if node.origin is None:
             return getattr(torch, op.kind), {"dim": op.axes, "keepdim": True}
+        case ops.Pointwise(kind="mul") if node.origin is None and op.settings:
+            return torch.mul, dict(op.settings)
         case ops.Pointwise(kind="abs"):
             return torch.abs, {}
         case ops.Reduce():

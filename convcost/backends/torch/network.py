@@ -56,11 +56,14 @@ class Network(nn.Module):
         readers = graph.count_readers()
         in_place = activations_in_place(graph)
         weights: dict[Tensor, Any] = {}
+        norms: dict[Tensor, list[nn.Module]] = {}  # by their weight
         self._plan: list[_Planned] = []
         self._checkpoints: list[tuple[int, int]] = []  # parts of the plan
         for node in graph.nodes:
             layer = _make(node, in_place=node in in_place)
             self._attach(node.name.split("."), layer)
+            if node.op.kind == "batchnorm" and node.origin is None:
+                norms.setdefault(node.inputs[1], []).append(layer)
             passed = _hand_over_weights(layer, node, weights, constants)
             readers.subtract(node.inputs)
             if node.op.kind in ("add", "mul") and len(passed) > 2 and len({len(t.shape) for t in node.inputs}) == 1:
@@ -70,9 +73,23 @@ class Network(nn.Module):
             self._plan.append(_Planned(node.name.split("."), [slots[each] for each in passed], len(node.outputs), dead))
             slots |= {tensor: slot for slot, tensor in enumerate(node.outputs, len(slots))}
         self._output_slots = [slots[port.tensor] for port in graph.outputs]
+        self._shared_norms = [each for each in norms.values() if each[1:]]
+        self._share_statistics()
         stored = {tensor.dtype for tensor in weights if tensor not in constants}
         for dtype in stored & {"float16", "bfloat16", "float64"}:
             self.to(getattr(torch, dtype))
+
+    def _share_statistics(self) -> None:
+        """Batch norms with the same weights are one layer, as in a siamese network."""
+        for first, *others in self._shared_norms:
+            for other in others:
+                other._buffers.update(first._buffers)
+
+    def _apply(self, *arguments: Any, **named: Any) -> Any:
+        """A move to another device or type gives each layer buffers of its own."""
+        super()._apply(*arguments, **named)
+        self._share_statistics()
+        return self
 
     def checkpoint_groups(self, groups: Mapping[str, str]) -> None:
         """`groups` gives the group of each layer that is to be run again in the backward pass."""
@@ -84,6 +101,8 @@ class Network(nn.Module):
 
     def _attach(self, path: list[str], layer: nn.Module) -> None:
         # Not add_module, which refuses labels such as `train` or `float`.
+        if "training" in path:
+            raise ConvcostError("A torch module cannot have a part called `training`. Rename that label or block.")
         parent: Any = self
         for name in path[:-1]:
             if name not in parent._modules:

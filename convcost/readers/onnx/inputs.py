@@ -45,6 +45,7 @@ def input_shapes(
             raise ConvcostError(f"An input is a shape such as (1, 3, 224, 224), not {item.value!r}.")
         sizes = declared[name]
         is_a_cache = name != inputs[0].name  # which is empty before the first step
+        item = item.as_sizes_of(sizes or ())
         shapes[name] = item.with_batch(None if sizes is None else len(sizes), None, may_be_empty=is_a_cache)
         if request.batch and shapes[name]:
             axis = _batch_axis(graph, name, sizes or []) or 0

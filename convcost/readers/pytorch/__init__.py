@@ -63,7 +63,7 @@ class TorchModel(Model):
             return cls(type(model).__name__, model)
         if torch and isinstance(getattr(model, "__self__", None), torch.nn.Module):
             return cls(f"{type(model.__self__).__name__}.{model.__name__}", model)
-        kinds = "a name, a path, a torch.nn.Module or a method of one"
+        kinds = "a name, a path, a spec as text or a dict, a torch.nn.Module or a method of one"
         raise ConvcostError(f"A model is {kinds}, not {type(model).__name__}.")
 
     @cached_property

@@ -48,6 +48,11 @@ def candidate_inputs(module: nn.Module, subject: Subject, request: Request) -> t
     as_given = [_batched(item, None, batch) for item in given]
     if rank and len(given) == 1 and given[0].value is None and given[0].shape[:-rank] == (channels,):
         return [[_batched(given[0], rank + 2, batch)], as_given], ""
+    if (
+        len(given) == 1
+        and (image := given[0].as_sizes_of((1, channels, *_GUESSED_SIZES.get(rank, ())))) is not given[0]
+    ):
+        return [as_given, [_batched(image, rank + 2, batch)]], ""  # it may well take a waveform, or a flat image
     return [as_given], ""
 
 
@@ -62,7 +67,7 @@ def _in_place_of(usual: list[Input], given: list[Input], batch: int | None) -> l
     for expected in usual:
         own = named.pop(expected.name, None) if expected.name else None
         item = own or (ordered.pop(0) if ordered else expected)
-        item = item._replace(name=expected.name, dtype=item.dtype or expected.dtype)
+        item = item.as_sizes_of(expected.shape)._replace(name=expected.name, dtype=item.dtype or expected.dtype)
         inputs.append(_batched(item, len(expected.shape) if len(item.shape) > 1 or expected.shape else None, batch))
     return inputs + [_batched(item, None, batch) for item in (*ordered, *named.values())]
 

@@ -1,9 +1,12 @@
 """The YAML spec language: `document` reads the file, `expressions` and `steps` parse it, `expand` runs it."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from textwrap import dedent
 from typing import TYPE_CHECKING
 
+from convcost.errors import ConvcostError
 from convcost.files import locate, read_standard_input, read_text
 from convcost.graph import Graph
 from convcost.readers.model import Model
@@ -36,6 +39,23 @@ class SpecModel(Model):
         if builtin := find_builtin(target):
             return cls(builtin.stem, Source(builtin.name, read_text(builtin, MOST_BYTES)), builtin)
         return None
+
+    @classmethod
+    def of_text(cls, model: object) -> "SpecModel | None":
+        """For a spec that is written out in Python, as text or as a dict."""
+        if isinstance(model, Mapping):
+            import yaml
+
+            try:
+                model = yaml.safe_dump(dict(model), sort_keys=False, allow_unicode=True, width=MOST_BYTES)
+            except (yaml.YAMLError, RecursionError):
+                raise ConvcostError("A spec as a dict holds only text, plain numbers, lists and dicts.") from None
+        elif not (isinstance(model, str) and re.search(r"\b(layers|extends)[\"']?:[\s\[]", model)):
+            return None
+        assert isinstance(model, str)
+        if len(model) > MOST_BYTES:
+            raise ConvcostError("This spec is larger than the limit of 1 MB.")
+        return cls("spec", Source("<spec>", dedent(model)))
 
     def variables(self) -> Collection[str]:
         return self._spec.variables

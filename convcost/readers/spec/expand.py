@@ -112,13 +112,16 @@ class Expander:
         self.work += step.work + 3
         start = len(self.nodes)
         calls: list[Called] = []
+        results = {}
         if step.condition is None or step.condition(scope):
             for call, name in zip(step.calls[len(step.calls) - len(names) :], names):
                 x = self._run_call(call, scope, f"{path}.{name}" if path and name else path or name, x, calls)
+                results[name.partition(".")[2]] = x
         if step.label:
             scope[step.label.value] = x
-            if calls:
-                scope.insides[step.label.value] = inside = Inside(calls, range(start, len(self.nodes)))
+            if calls or len(results) > 1:
+                results.pop("", None)
+                scope.insides[step.label.value] = inside = Inside(calls, range(start, len(self.nodes)), results)
                 self.insides.append(inside)
         return x
 
@@ -206,7 +209,7 @@ class Expander:
             self.dilator = Dilator(output_stride, x)
         x = self._run_block(block, inputs, scope, path, x, inner)
         self.dilator = outer_dilator
-        self.insides.append(Inside([], range(start, len(self.nodes))))
+        self.insides.append(Inside([], range(start, len(self.nodes)), {}))
         self.insides[-1].is_opened = True  # of its outputs, only the first goes on by itself
         return x if result is None else _outputs_named(result, inner[-1])[0].tensor
 

@@ -44,7 +44,9 @@ def include(call: Call, scope: Scope, x: Tensor, top: Spec) -> Inclusion:
         elif keyword in other_inputs:
             inputs[keyword] = evaluate(scope)
         elif keyword in _OPTIONS:
-            options[keyword] = bare_name if keyword == "until" and bare_name in spec.layers.labels else evaluate(scope)
+            options[keyword] = (
+                bare_name if keyword == "until" and _is_a_label(bare_name, spec, scope) else evaluate(scope)
+            )
         else:
             known = [*spec.variables, *other_inputs, *_OPTIONS]
             advice = suggestion(str(keyword), known, f"It takes {listed(known, 12)}.")
@@ -62,6 +64,11 @@ def include(call: Call, scope: Scope, x: Tensor, top: Spec) -> Inclusion:
     return Inclusion(block, inputs, result, stride)
 
 
+def _is_a_label(name: str, spec: Spec, scope: Scope) -> bool:
+    """Or is meant as one."""
+    return name in spec.layers.labels or (name.isidentifier() and not any(name in outer for outer in scope.chain()))
+
+
 def _load(name: str, includer: str, top: Spec) -> Spec:
     if (includer, name) not in top.included:
         path = find_spec_file(name, Path(includer).parent)
@@ -75,7 +82,7 @@ def _load(name: str, includer: str, top: Spec) -> Spec:
 
 def _at_home(value: Value, scope: Scope) -> Value:
     """A block that is handed to another spec keeps its own variables."""
-    return value._replace(home=scope.home) if isinstance(value, BlockDefinition) and value.home is None else value
+    return replace(value, home=scope.home) if isinstance(value, BlockDefinition) and value.home is None else value
 
 
 def _until(body: Body, label: Value) -> Body:
@@ -94,6 +101,10 @@ class Dilator:
 
     def adjusted(self, op: Op, x: Tensor) -> Op:
         self._latest = strides = self._strides.get(x)
+        if strides is not None and isinstance(op, ops.PixelUnshuffle):
+            self._latest = tuple(so_far * op.factor for so_far in strides)
+            if max(self._latest) > self._most:
+                raise ConvcostError("`output_stride` cannot dilate a pixel_unshuffle. Give a larger one, or `until`.")
         if strides is None or not isinstance(op, ops.Windowed):
             return op
         if getattr(op, "transposed", False) or len(op.kernel) != len(strides):
@@ -105,6 +116,9 @@ class Dilator:
         for so_far, size, kernel, stride, padding, dilation in zip(
             strides, x.shape[2:], op.kernel, op.stride, op.padding, op.dilation
         ):
+            if so_far < self._most < so_far * stride:
+                steps = f"from a stride of {so_far} to {so_far * stride}"
+                raise ConvcostError(f"This goes {steps}, so `output_stride` cannot be {self._most}.")
             rate = max(1, so_far // self._most) if kernel > 1 else 1
             if stride > 1 and so_far * stride > self._most:
                 axes.append((1, same_padding(size, kernel, 1, dilation * rate), dilation * rate))

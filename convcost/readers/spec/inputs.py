@@ -20,7 +20,7 @@ def read_inputs(spec: Spec, home: Home, request: Request) -> tuple[Port, ...]:
     for label, item in given.items():
         if not item.is_shape:
             raise ConvcostError(f"An input is a shape such as (1, 3, 224, 224), not {item.value!r}.")
-        shapes[label] = item.with_batch(len(shapes[label]), request.batch)
+        shapes[label] = item.as_sizes_of(shapes[label]).with_batch(len(shapes[label]), request.batch)
     batches = {shapes[label][0] for label in given} - {1} or {request.batch or 1}
     if len(batches) > 1:
         raise ConvcostError(f"The inputs have different batch sizes: {formatting.listed(map(str, batches))}.")

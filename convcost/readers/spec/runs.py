@@ -31,6 +31,7 @@ class StepRun:
     step: Step
     source: Tensor | None  # None: it goes on from the step above
     calls: list[list[CallRun]]  # the copies of each
+    names: list[str]  # of the calls, after the step's label
     result: Any = None
 
 
@@ -70,7 +71,7 @@ class Recorder(Expander):
         return result
 
     def _run_step(self, step: Step, scope: Scope, path: str, x: Tensor, names: list[str]) -> Tensor:
-        run = StepRun(step, x if len(names) < len(step.calls) else None, [])
+        run = StepRun(step, x if len(names) < len(step.calls) else None, [], [name.partition(".")[2] for name in names])
         self._blocks[-1].steps.append(run)
         run.result = super()._run_step(step, scope, path, x, names)
         return run.result

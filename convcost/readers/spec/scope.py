@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from convcost.errors import ConvcostError, suggestion
 from convcost.readers.spec.catalog import builtin_names
-from convcost.readers.spec.values import ATTRIBUTES, WORDS, Value, ValueList
+from convcost.readers.spec.values import ATTRIBUTES, WORDS, Value, ValueList, Word
 
 
 class Scope(dict[str, Value]):
@@ -18,7 +18,7 @@ class Scope(dict[str, Value]):
         self.parent: dict[str, Value] = parent
         self.home: Home = parent.home
         self.later = later  # labels, for telling a forward reference from a misspelling
-        self.insides: dict[str, Inside] = {}  # of the labelled steps that called blocks
+        self.insides: dict[str, Inside] = {}  # of the labelled steps
         self.picked: tuple[tuple[str, ...], ...] = ()  # the paths of its labels that are read from outside
 
     def __missing__(self, name: str) -> Value:
@@ -38,11 +38,15 @@ class Scope(dict[str, Value]):
         """`backbone.layer2` is the step `layer2` inside the step `backbone`. Under a repeat it is a list."""
         label, name, *_ = path
         owner: Any = next(scope for scope in self.chain() if label in scope)
-        inside = getattr(owner, "insides", {}).get(label) or Inside([], range(0))
+        inside = getattr(owner, "insides", {}).get(label) or Inside([], range(0), {})
         found = next((called for called in reversed(inside.calls) if name in called.labels), None)
+        if found is None and name in inside.results and len(path) == 2:
+            inside.is_opened = True
+            inside.tapped.add(name)
+            return inside.results[name]
         if found is None:
-            labels = sorted({each for called in inside.calls for each in called.labels})
-            known = f"It has {', '.join(labels[:12])}." if labels else "Only a step that ran a block has labels inside."
+            labels = sorted({*inside.results, *(each for called in inside.calls for each in called.labels)})
+            known = f"It has {', '.join(labels[:12])}." if labels else "The blocks that it ran, if any, have no labels."
             advice = suggestion(name, [*labels, *ATTRIBUTES], f"{known} A tensor has .{', .'.join(ATTRIBUTES)}.")
             raise ConvcostError(f"'{label}' has no '.{name}'.{advice}")
         inside.is_opened = True
@@ -67,7 +71,11 @@ class Scope(dict[str, Value]):
         sizes = re.fullmatch(r"(\w+?)x(\w+)", name)
         if sizes and all(part.isdigit() or part in known for part in sizes.groups()):
             return f"Unknown name '{name}'. With a variable, write per-axis sizes as ({sizes[1]}, {sizes[2]})."
-        otherwise = f"Define it under `vars`, or write '{name}' in quotes if it is a word."
+        if hyphenated := [each for each in builtin_names() if each.startswith(f"{name}-")]:
+            return f"Unknown name '{name}'. A name with a hyphen goes in quotes, as in '{hyphenated[0]}'."
+        if any(isinstance(value, Word) for scope in self.chain() for value in scope.values()):
+            return f"Unknown name '{name}'.{suggestion(name, known[:2000])} A word goes in quotes, as in '{name}'."
+        otherwise = f"Define it as a variable or a label, or write '{name}' in quotes if it is a word."
         return f"Unknown name '{name}'.{suggestion(name, [*known[:2000], *builtin_names()], otherwise)}"
 
 
@@ -94,9 +102,11 @@ class Called(NamedTuple):
 class Inside:
     """What a labelled step ran."""
 
-    __slots__ = ("calls", "is_opened", "nodes")
+    __slots__ = ("calls", "is_opened", "nodes", "results", "tapped")
 
-    def __init__(self, calls: list[Called], nodes: range) -> None:
+    def __init__(self, calls: list[Called], nodes: range, results: dict[str, Value]) -> None:
         self.calls = calls
         self.nodes = nodes  # their places in the graph
+        self.results = results  # of its calls, by their names, where it has several
+        self.tapped: set[str] = set()  # those of them that are read
         self.is_opened = False  # a part of it is read, so the rest need not be

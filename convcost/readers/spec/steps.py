@@ -1,6 +1,7 @@
 """Steps, calls and block definitions: `label: source -> call -> call if condition`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from convcost.graph import UniqueNames
@@ -53,7 +54,8 @@ class Body(NamedTuple):
     labels: frozenset[str]
 
 
-class BlockDefinition(NamedTuple):
+@dataclass(eq=False, repr=False)
+class BlockDefinition:
     name: str
     parameters: dict[str, Expression | None]  # with their defaults
     body: Body
@@ -95,6 +97,10 @@ def _parse_step(tree: Tree) -> Step:
     condition = parser.condition() if parser.skip("if") else None
     if parser.next.text == "else":
         raise tree.error("A step has no `else`. Write a second step with the opposite condition.", parser.next.offset)
+    if condition and parser.next.text == "->":
+        raise tree.error(
+            "A condition ends its step. Put the calls after it in a step of their own.", parser.next.offset
+        )
     parser.finish("'->', 'if' or the end of the step", _STEP_ADVICE.get(parser.next.text, ""))
     return Step(label, tuple(calls), condition, parser.work - start, parser.names)
 

@@ -85,9 +85,14 @@ def describe(value: Value) -> str:
         return f"the word '{text}' ({advice[1].lower()}{advice[2:]})"
     if isinstance(value, str):
         return f"the word '{text}'"
-    if hasattr(value, "name"):
+    if _is_named(value):
         return f"the layer '{text}'"
     return text if len(text) < 60 else text[:57] + "..."
+
+
+def _is_named(value: Value) -> bool:
+    """A word, an op or a block."""
+    return isinstance(value, str) or (hasattr(value, "name") and not isinstance(value, Tensor))
 
 
 def is_number(value: Value) -> bool:
@@ -215,6 +220,8 @@ def compare(symbol: str, left: Value, right: Value) -> bool:
 
 
 def _equal(left: Value, right: Value) -> bool:
+    if _is_named(left) or _is_named(right):  # `act == 'relu'`, where `act` holds the op
+        return _is_named(left) and _is_named(right) and show(left) == show(right)
     if isinstance(left, list | tuple) and isinstance(right, list | tuple):
         if len(left) > 64 or len(right) > 64 or any(isinstance(item, list) for item in [*left, *right]):
             raise ConvcostError("Only flat lists of up to 64 items can be compared.")

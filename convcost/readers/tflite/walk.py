@@ -69,7 +69,7 @@ class Walker:
         for number, each in stored.items():
             shape, open_axes = each.shape, [axis for axis in each.open_axes if axis]
             if item := given.get(names[number]):
-                shape = item.with_batch(len(shape), request.batch)
+                shape = item.as_sizes_of(shape).with_batch(len(shape), request.batch)
             elif open_axes and not request.open_size:
                 example = "x".join("224" if axis in open_axes else str(size) for axis, size in enumerate(shape))
                 raise ConvcostError(f"{self._name} leaves the size of its input open. Give it, as in --input {example}")

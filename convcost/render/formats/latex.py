@@ -10,7 +10,7 @@ from convcost.render.page import Facts, Heading, Note, Page, Row, Table, View
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _MOST_LINES = 44  # a float cannot break over pages
 _LINE_WIDTH = 82  # characters that fit the text of `article` at this size
-_FACTS_IN_CAPTION = ("Parameters", "MACs", "Latency")
+_FACTS_IN_FOOTNOTE = ("Parameters", "MACs", "FLOPs", "Latency")
 _ESCAPES = str.maketrans(
     {
         **{character: "\\" + character for character in "&%$#_{}"},
@@ -25,6 +25,7 @@ _ESCAPES = str.maketrans(
         "`": r"\textasciigrave{}",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
+        "µ": r"$\mu$",
         "·": r"$\cdot$",
         "⌈": r"$\lceil$",
         "⌉": r"$\rceil$",
@@ -44,15 +45,23 @@ def escape(text: str) -> str:
 
 def render(page: Page, view: View) -> str:
     heading = next((f"{part.text}: {part.detail}" for part in page if isinstance(part, Heading)), "").rstrip(".: ")
-    facts = [line for part in page if isinstance(part, Facts) for line in part.lines if line[0] in _FACTS_IN_CAPTION]
+    facts = [line for part in page if isinstance(part, Facts) for line in part.lines if line[0] in _FACTS_IN_FOOTNOTE]
     notes = [part.text for part in page if isinstance(part, Note) and part.tone]
-    caption = " ".join([f"{heading}.", *(f"{label}: {text}." for label, text in facts), *notes])
+    caption = view.asked.caption or f"{heading}."
+    given = [part.detail for part in page if isinstance(part, Heading) and view.asked.caption][:1]
+    footnote = " ".join(
+        [*(f"{each.rstrip('.')}." for each in given), *(f"{label}: {text}." for label, text in facts), *notes]
+    )
     floats: list[str] = []
     for table in (part.for_print() for part in page if isinstance(part, Table)):
-        needs = [max(width_of(row.as_cells()[n].text) for row in table.rows) for n in range(len(table.columns))]
-        for widths in fit(table.columns, needs, _LINE_WIDTH):
+        needs = [
+            max((width_of(row.as_cells()[n].text) for row in table.rows), default=0) for n in range(len(table.columns))
+        ]
+        for widths in fit(table.columns, needs, 10**6 if table.is_whole else _LINE_WIDTH):
             for rows in _pages(table.rows):
-                floats.append(_float(Table(table.columns, rows), widths, "" if floats else caption))
+                floats.append(
+                    _float(Table(table.columns, rows), widths, *(("", "") if floats else (caption, footnote)))
+                )
     text = ("\\clearpage\n" if len(floats) > 12 else "\n").join(floats)  # LaTeX holds only so many floats back
     if max(text, default="") > "\u017f":
         text = "% Some names are not in Latin script: compile with XeLaTeX or LuaLaTeX\n" + text
@@ -69,11 +78,11 @@ def _pages(rows: Sequence[Row]) -> Iterator[list[Row]]:
     yield taken
 
 
-def _float(table: Table, widths: dict[int, int], caption: str) -> str:
-    """Only the first has a caption. The others continue it."""
+def _float(table: Table, widths: dict[int, int], caption: str, footnote: str) -> str:
+    """Only the first has a caption and a footnote. The others continue it."""
 
     def column(number: int) -> str:
-        longest = max(width_of(row.as_cells()[number].text) for row in table.rows)
+        longest = max(width_of(row.as_cells()[number].text) for row in table.rows) if table.rows else 0
         wraps = longest > widths[number] and not table.columns[number].least
         return f"p{{{widths[number] / 2}em}}" if wraps else table.columns[number].align[0]
 
@@ -90,4 +99,7 @@ def _float(table: Table, widths: dict[int, int], caption: str) -> str:
             lines.append(r"\midrule")
         lines.append(line([cell.text for cell in row.as_cells()]))
         lines += [rf"\multicolumn{{{len(widths)}}}{{l}}{{\quad {escape(detail)}}} \\" for detail in row.details]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    if footnote:
+        lines.append(rf"\par\smallskip\parbox{{0.9\linewidth}}{{\centering\scriptsize {escape(footnote)}}}")
+    return "\n".join([*lines, r"\end{table}", ""])

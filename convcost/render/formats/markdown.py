@@ -22,7 +22,8 @@ def render(page: Page, view: View) -> str:
     for part in page:
         match part:
             case Heading():
-                blocks += filter(None, [f"### {escape(part.text)}", escape(part.detail)])
+                title = view.asked.caption if view.asked.caption and not blocks else part.text
+                blocks += filter(None, [f"### {escape(title)}", escape(part.detail)])
             case Table():
                 blocks.append(_table(part))
             case Facts():

@@ -9,6 +9,7 @@ import click
 
 from convcost.numbers.formatting import printable
 from convcost.render.formats.fitting import GAP, fit, width_of
+from convcost.render.names import cut, shortened
 from convcost.render.page import Cell, Column, Command, Facts, Heading, Note, Page, Table, View
 
 _STYLES: dict[str, dict] = {
@@ -54,13 +55,21 @@ def _is_footnote(part: object) -> bool:
     return isinstance(part, Note) and part.tone == "dim"
 
 
-def _cut(text: str, width: int) -> str:
-    """Names differ most at their two ends."""
-    keep = min(len(text), width) - 2
-    while width_of(text) > width and keep > 0:
-        text = f"{text[: keep // 2]}..{text[len(text) - (keep - keep // 2) :]}"
-        keep -= 1
-    return text
+def _names_within(grid: list[list[Cell]], columns: list[Column], widths: dict[int, int]) -> dict[int, dict[str, str]]:
+    """For each column of names that is too narrow, how to write them."""
+    texts = {n: [cells[n].text for cells in grid] for n in widths if columns[n].least}
+    return {
+        n: shortened(each, widths[n]) for n, each in texts.items() if max(map(width_of, each), default=0) > widths[n]
+    }
+
+
+def _titles_within(columns: list[Column], widths: dict[int, int]) -> list[Cell]:
+    """They may be the names of models."""
+    titles = [column.title for column in columns]
+    return [
+        Cell(shortened(titles, widths[n])[title] if width_of(title) > widths.get(n, 10**6) else title)
+        for n, title in enumerate(titles)
+    ]
 
 
 def _wrap(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
@@ -92,7 +101,7 @@ class _Layout:
         return [lines[0].replace(title, self.style(title, heading.tone or "strong"), 1), *lines[1:]]
 
     def facts(self, facts: Facts) -> Iterator[str]:
-        labels = [_cut(self.clean(label), 30) for label, _ in facts.lines]
+        labels = [cut(self.clean(label), 30) for label, _ in facts.lines]
         margin = 1 + max(map(width_of, labels)) + GAP
         for label, (_, text) in zip(labels, facts.lines):
             first, *rest = self.wrap(text, " " * margin, " " * margin) or [""]
@@ -108,13 +117,19 @@ class _Layout:
         for number, widths in enumerate(fit(columns, needs, self.view.width - 1)):
             if number:
                 yield ""
-            titles = [Cell(column.title) for column in columns]
+            titles = _titles_within(columns, widths)
+            names = _names_within(grid, columns, widths)
             yield from self._row(titles, columns, widths, "strong", is_header=True)
             rule = " " + ("-" if self.view.ascii else "─") * (sum(widths.values()) + GAP * (len(widths) - 1))
             yield self.style(rule, "dim")
             for row, cells in zip(table.rows, grid):
                 if row.is_total:
                     yield self.style(rule, "dim")
+                cells = (
+                    [cell._replace(text=names[n][cell.text]) if n in names else cell for n, cell in enumerate(cells)]
+                    if names
+                    else cells
+                )
                 yield from self._row(cells, columns, widths, "strong" if row.is_total else row.tone)
                 margin = "  " * row.indent + "     "
                 for detail in row.details if number == 0 else ():
@@ -128,7 +143,7 @@ class _Layout:
             text, column = cells[number].text, columns[number]
             lines = [text]
             if width_of(text) > width:
-                lines = [_cut(text, width)] if column.least or is_header else _wrap(text, width)
+                lines = [cut(text, width)] if column.least or is_header else _wrap(text, width)
             padded = []
             for line in lines:
                 padding = " " * (width - width_of(line))

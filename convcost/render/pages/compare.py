@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 from convcost.analysis.blocks import Block, leaf_blocks
 from convcost.analysis.figures import Certainty
@@ -10,9 +11,11 @@ from convcost.commands.compare import Comparison, MatchedRow
 from convcost.commands.count import Report
 from convcost.numbers import formatting
 from convcost.numbers.exact import Number, divide, exported, is_plain, surely
-from convcost.render.page import CONVENTION, Cell, Column, Heading, Note, Page, Row, Sheet, Table, View, names_column
+from convcost.render.page import Cell, Column, Heading, Note, Page, Row, Sheet, Table, View, names_column
 from convcost.render.pages import notation
 from convcost.render.pages.explain import arithmetic
+from convcost.render.pages.layers import top_table
+from convcost.render.pages.totals import change_cell, chosen_columns, paper_table, totals_table
 
 _MOST_BLOCKS = 20
 _MOST_FOR_ALL_TABLES = 12
@@ -20,75 +23,99 @@ _MOST_FOR_ALL_TABLES = 12
 
 def page(comparison: Comparison, view: View) -> Page:
     reports = comparison.models
+    is_capped = view.depth is None and comparison.depth is None
+    if view.brief:
+        parts: Page = [_heading(comparison), paper_table(comparison, view)]
+    else:
+        parts = [_heading(comparison), *([Note(view.asked.caption)] if view.asked.caption else [])]
+        parts.append(totals_table(comparison, view, has_ratios=view.is_interactive))
+        if comparison.all_have("train_memory_bytes"):
+            from convcost.render.pages import training
+
+            parts.append(training.table_of_models(comparison.names, reports))
+        parts += [Note(_verdict(comparison, number, view)) for number in range(1, len(reports))]
+    parts += [Note(f"{r.model}: {text}", "warn") for r in reports for text in notation.caveats(r)]
+    rows = [] if view.brief and is_capped else comparison.rows_at(view.depth)
+    if view.asked.top:
+        parts += [top_table(report, view.asked.top, view, name) for name, report in zip(comparison.names, reports)]
+    elif rows:
+        parts += _block_tables(comparison, rows, view, is_capped)
+    elif not view.brief and all(len(report.blocks) > 3 for report in reports):
+        parts.append(Note("These models have too few blocks in common to line them up.", "dim"))
+    if view.explain and not view.asked.top:
+        parts += map(_arithmetic_table, comparison.names, reports)
+    return parts + _footnotes(comparison, parts, view)
+
+
+def _heading(comparison: Comparison) -> Heading:
+    reports = comparison.models
     maps = {(notation.ports(r.graph.inputs, r.graph), notation.ports(r.graph.outputs, r.graph)) for r in reports}
     batches = formatting.listed(dict.fromkeys(notation.batch(report.graph) for report in reports))
-    if reports[0].forecast and reports[0].forecast.is_per_image:
+    if all(report.forecast and report.forecast.is_per_image for report in reports):
         batches = "one image each"
     subject = "Both" if len(reports) == 2 else "All"
     detail = "{} map {} to {}, {}.".format(subject, *next(iter(maps)), batches) if len(maps) == 1 else f"At {batches}."
     inputs = {given for given, _ in maps}
     if len(inputs) == 1 < len(maps):
         detail = f"{subject} take {next(iter(inputs))}, {batches}."
-    parts: Page = [Heading(" vs ".join(comparison.names), detail), _totals_table(comparison, len(inputs) > 1)]
-    if reports[0].training:
+    return Heading(" vs ".join(comparison.names), detail)
+
+
+def _footnotes(comparison: Comparison, parts: Page, view: View) -> Page:
+    """Only for what the tables show."""
+    reports, tables = comparison.models, [part for part in parts if isinstance(part, Table)]
+    titles = " ".join(column.title for column in tables[0].columns).lower()
+    notes: list[Note] = []
+    if comparison.all_have("train_memory_bytes"):
         from convcost.render.pages import training
 
-        parts += [
-            training.table_of_models(comparison.names, reports),
-            training.footnote(reports[0], reports[0].training),
-        ]
-    parts += [Note(_verdict(comparison, number)) for number in range(1, len(reports))]
-    parts += [Note(f"{r.model}: {text}", "warn") for r in reports for text in notation.caveats(r)]
-    rows = comparison.rows_at(view.depth)
-    is_capped = view.depth is None and comparison.depth is None
-    if view.brief and is_capped and len(reports) > 2:
-        rows = []
-    if rows:
-        parts.append(_block_table(comparison, rows, "MACs", lambda each: each.macs, is_capped))
-        parts.append(_block_table(comparison, rows, "parameters", lambda each: each.params, is_capped))
-        if len(rows) <= _MOST_FOR_ALL_TABLES or not is_capped:
-            parts.append(_field_table(comparison, rows))
-    if view.explain:
-        parts += map(_arithmetic_table, comparison.names, reports)
-    if reports[0].deployment:
+        notes += [training.footnote(report, report.training) for report in reports if report.training]
+    if comparison.all_have("arena_bytes"):
         from convcost.render.pages import micro
 
-        parts.append(micro.footnote(reports[0].deployment))
-    if forecast := reports[0].forecast:
+        notes += [micro.footnote(report.deployment) for report in reports if report.deployment]
+    if "latency" in titles:
         rates = zip(comparison.names, map(notation.throughput, reports))
-        parts += [Note(f"{name}: {rate}.") for name, rate in rates if rate]
-        parts.append(Note(f"Latency is {forecast.conditions(is_one_of_several=True)}.", "dim"))
-    fields = [r.field for r in reports] + [block.last.field for row in rows for block in row.blocks if block]
-    parts.append(
-        Note(f"{CONVENTION} {notation.memory_note(reports[0])} {notation.field_legend(fields)}".strip(), "dim")
-    )
-    return parts
+        notes += [Note(f"{name}: {rate}.") for name, rate in rates if rate]
+        conditions = [r.forecast.conditions(is_one_of_several=True) if r.forecast else "unknown" for r in reports]
+        owners = [f" of {name}" if len(set(conditions)) > 1 else "" for name in comparison.names]
+        notes += [Note(f"Latency{owner} is {each}.", "dim") for owner, each in zip(owners, conditions)]
+    fields = [r.field for r in reports if "field" in titles]
+    if any(table.columns[0].title == "field" for table in tables):
+        fields += [block.field for row in comparison.rows_at(view.depth) for block in row.blocks if block]
+    memory = notation.memory_note(*reports) if "peak memory" in titles else ""
+    memory = memory.replace("; add --train for training", "") if view.brief else memory
+    legends = " ".join(filter(None, [view.convention, memory, notation.field_legend(fields)]))
+    return [*dict.fromkeys(notes), Note(legends, "dim")]
 
 
-def _totals_table(comparison: Comparison, inputs_differ: bool) -> Table:
-    reports = comparison.models
-    shown: dict[str, Callable[[Report], Cell | str]] = {
-        "input": lambda r: notation.ports(r.graph.inputs, r.graph),
-        "output": lambda r: notation.ports(r.graph.outputs[:1], r.graph) + (", ..." if r.graph.outputs[1:] else ""),
-        "parameters": lambda r: formatting.exact(r.params),
-        "MACs": lambda r: notation.marked(r, "macs", formatting.exact),
-        "field": lambda r: notation.field_cell(r.field),
-        "peak memory": lambda r: notation.marked(r, "peak_memory_bytes"),
-        "latency": lambda r: notation.marked(r, "latency_ms"),
+def _block_tables(comparison: Comparison, rows: list[MatchedRow], view: View, is_capped: bool) -> Page:
+    """A table in which nothing differs is left out."""
+    figures: dict[str, Callable[[Any], Number]] = {
+        view.asked.work: lambda each: view.asked.in_unit(each.macs),
+        "parameters": lambda each: each.params,
     }
-    if reports[0].deployment:
-        shown["RAM"] = lambda r: notation.marked(r, "arena_bytes")
-        shown["flash"] = lambda r: notation.marked(r, "flash_bytes")
-    if not inputs_differ:
-        del shown["input"]
-    if len({str(shown["output"](report)) for report in reports}) == 1:
-        del shown["output"]
-    if not any(report.forecast for report in reports):
-        del shown["latency"]
-    if not all(is_plain(report.peak_memory_bytes) for report in reports):
-        del shown["peak memory"]
-    rows = [Row([name, *(cell(r) for cell in shown.values())]) for name, r in zip(comparison.names, reports)]
-    return Table([names_column("model", 20), *map(Column, shown)], rows)
+    parts: Page = []
+    same = []
+    for title, figure in figures.items():
+        if all(
+            surely(figure(b) == figure(row.blocks[0])) if None not in row.blocks else not b or surely(figure(b) == 0)
+            for row in rows
+            for b in row.blocks
+        ):
+            same.append(title)
+        else:
+            parts.append(_block_table(comparison, rows, title, figure, is_capped))
+    if len(rows) <= _MOST_FOR_ALL_TABLES or not is_capped:
+        table = _field_table(comparison, rows)
+        if any(len(set(row.cells[1:]) - {"-"}) > 1 for row in table.rows):
+            parts.append(table)
+        else:
+            same.append("fields")
+    if same:
+        listed = f"{', '.join(same[:-1])} and {same[-1]}" if same[1:] else same[0]
+        parts.append(Note(f"The {listed} are the same in every block.", "dim"))
+    return parts
 
 
 def _difference(before: Number, after: Number, noun: str) -> str:
@@ -101,27 +128,27 @@ def _difference(before: Number, after: Number, noun: str) -> str:
         return f"{ratio} times the {noun}"
     ratio = Fraction(ratio)
     direction, factor = ("fewer", 1 / ratio) if ratio < 1 else ("more", ratio)
-    is_simple = all(1 < part < 100 for part in ratio.as_integer_ratio())
-    simple = [f"{ratio.denominator}:{ratio.numerator}"] if is_simple else []
     if factor >= 2:
-        return f"{formatting.times(factor)} {direction} {noun}" + "".join(f" ({each})" for each in simple)
+        return f"{formatting.times(factor)} {direction} {noun}"
+    is_simple = all(1 < part < 50 for part in ratio.as_integer_ratio())
+    simple = f"{ratio.numerator} for every {ratio.denominator}" if is_simple else ""
     percent = formatting.share_in_words(abs(ratio - 1), 1)
-    return f"{percent} {direction} {noun} ({', '.join([formatting.times(factor), *simple])})"
+    return f"{percent} {direction} {noun} ({simple or formatting.times(factor)})"
 
 
-def _verdict(comparison: Comparison, number: int) -> str:
+def _verdict(comparison: Comparison, number: int, view: View) -> str:
     first, report = comparison.models[0], comparison.models[number]
     clauses = [_difference(first.params, report.params, "parameters")]
-    clauses.append(
-        _difference(first.macs, report.macs, "MACs" if first.complete and report.complete else "counted MACs")
-    )
-    if clauses[0].replace("parameters", "MACs") == clauses[1]:
-        clauses = [clauses[0].replace("parameters", "parameters and MACs")]
+    work = view.asked.work
+    before, after = view.asked.in_unit(first.macs), view.asked.in_unit(report.macs)
+    clauses.append(_difference(before, after, work if first.complete and report.complete else f"counted {work}"))
+    if clauses[0].replace("parameters", work) == clauses[1]:
+        clauses = [clauses[0].replace("parameters", f"parameters and {work}")]
     if fields := _fields(first.field, report.field):
         clauses.append(fields)
     if extra := report.nonlinearities - first.nonlinearities:
         more = "more" if extra > 0 else "fewer"
-        clauses.append(formatting.counted(abs(extra), f"{more} nonlinearity", f"{more} nonlinearities"))
+        clauses.append(formatting.counted(abs(extra), f"{more} activation function"))
     if all(
         each.latency_ms and each.figures["latency_ms"].certainty is not Certainty.AT_LEAST for each in (first, report)
     ):
@@ -149,19 +176,6 @@ def _fields(before: ReceptiveField, after: ReceptiveField) -> str:
     return f"a global field against {old}" if new == "global" else f"a field of {new} against {old}"
 
 
-def _change(before: Number | None, after: Number | None) -> Cell:
-    if before is None or after is None:
-        if before is after:
-            return Cell("")
-        return Cell("added" if before is None else "removed", "dim")
-    if not is_plain(before, after):
-        if surely(before == 0) or not is_plain(ratio := divide(after, before)):
-            return Cell("")
-        before, after = 1, ratio
-    tone = "good" if after < before else "bad"
-    return Cell(formatting.change(before, after), "dim" if before == after else tone)
-
-
 def _label(row: MatchedRow) -> str:
     return " / ".join(dict.fromkeys(block.name for block in row.blocks if block))
 
@@ -177,7 +191,7 @@ def _block_table(
         cells: list[Cell | str] = [name]
         for number, value in enumerate(figures):
             cells.append("-" if value is None else formatting.short(value))
-            cells += [_change(figures[0], value)] if number else []
+            cells += [change_cell(figures[0], value)] if number else []
         return Row(cells, is_total=is_total)
 
     figures = [(_label(each), [block and figure(block) for block in each.blocks]) for each in matched]
@@ -193,7 +207,7 @@ def _block_table(
     for number, name in enumerate(comparison.names):
         columns.append(Column(name))
         if number:
-            columns.append(Column("", "left", optional=1 if len(comparison.names) > 2 else 0))
+            columns.append(Column("", "left", optional=1 if len(comparison.names) > 2 else 0, is_remark=True))
     return Table(columns, rows)
 
 
@@ -209,7 +223,7 @@ def _arithmetic_table(name: str, report: Report) -> Table:
 
 def _field_table(comparison: Comparison, matched: list[MatchedRow]) -> Table:
     rows = [
-        Row([_label(row), *(notation.field_cell(block.last.field) if block else "-" for block in row.blocks)])
+        Row([_label(row), *(notation.field_cell(block.field) if block else "-" for block in row.blocks)])
         for row in matched
     ]
     rows.append(Row(["widest", *(notation.field_cell(report.field) for report in comparison.models)], is_total=True))
@@ -218,14 +232,19 @@ def _field_table(comparison: Comparison, matched: list[MatchedRow]) -> Table:
 
 def sheet(comparison: Comparison, view: View) -> Sheet:
     """One row for each model's total, then one for each of its blocks that lines up."""
+    if view.asked.columns:
+        return sheet_of_totals(comparison, view)
     has_time = all(report.forecast for report in comparison.models)
-    asked = list(comparison.models[0].asked_figures)
-    titles = ["model", "block", "input", "params", "macs", "receptive_field", "stride", "global", "exact"]
+    asked = [key for key in comparison.models[0].asked_figures if comparison.all_have(key)]
+    in_unit = view.asked.in_unit
+    titles = ["model", "block", "input", "params", view.asked.unit, "receptive_field", "stride", "global", "exact"]
     titles += ["complete", "peak_memory_bytes", *(["latency_ms", "latency_is"] if has_time else []), *asked]
     rows: list[list[object]] = []
     for name, r in zip(comparison.names, comparison.models):
         inputs = " ".join(formatting.shape(port.tensor.shape) for port in r.graph.inputs)
-        rows.append([name, "total", inputs, exported(r.params), exported(r.macs), *notation.field_values(r.field)])
+        rows.append(
+            [name, "total", inputs, exported(r.params), exported(in_unit(r.macs)), *notation.field_values(r.field)]
+        )
         rows[-1] += [
             r.complete,
             exported(r.peak_memory_bytes),
@@ -236,7 +255,29 @@ def sheet(comparison: Comparison, view: View) -> Sheet:
         for name, b in zip(comparison.names, row.blocks):
             if b:
                 rows.append(
-                    [name, row.name, "", exported(b.params), exported(b.macs), *notation.field_values(b.last.field)]
+                    [
+                        name,
+                        row.name,
+                        "",
+                        exported(b.params),
+                        exported(in_unit(b.macs)),
+                        *notation.field_values(b.last.field),
+                    ]
                 )
                 rows[-1] += ["", "", *([b.milliseconds, ""] if has_time else []), *[""] * len(asked)]
     return Sheet(titles, rows)
+
+
+def sheet_of_totals(comparison: Comparison, view: View) -> Sheet:
+    """One row for each model."""
+    usual = ["input", *(key for key in comparison.models[0].totals() if comparison.all_have(key))]
+    keys = chosen_columns(comparison, view) or usual
+    keys += [] if all(report.complete for report in comparison.models) else ["complete"]
+    rows = []
+    for name, r in zip(comparison.names, comparison.models):
+        values = {key: exported(figure.value) for key, figure in r.figures.items()} | {"complete": r.complete}
+        values["receptive_field"], values["stride"], *_ = notation.field_values(r.field)
+        for key, ports in (("input", r.graph.inputs), ("output", r.graph.outputs)):
+            values[key] = " ".join(formatting.shape(port.tensor.shape) for port in ports)
+        rows.append([name, *(values[key] for key in keys)])
+    return Sheet(["model", *keys], rows)

@@ -45,15 +45,14 @@ def _per_axis(values: Shape) -> str:
 
 
 def field_cell(field: ReceptiveField) -> Cell:
-    """212, with a mark if it is a bound, exceeds the input or has global paths beside it."""
+    """212, with ≤ or ≥ if it is a bound, and + if it has global paths beside it."""
     if field.lost and field.certainty is Certainty.UNKNOWN:
-        return Cell("?", "dim")
+        return Cell("unknown", "dim")
     if field.meets_every_position:
         return Cell("global", "dim")
     if field.size is None:
         return Cell(f"{MARKS[field.certainty]}global" if field.global_through else "", "dim")
-    after = ("*" if field.exceeds_input else "") + ("+" if field.global_through else "")
-    return Cell(MARKS[field.certainty] + _per_axis(field.size) + after)
+    return Cell(MARKS[field.certainty] + _per_axis(field.size) + ("+" if field.global_through else ""))
 
 
 def stride(field: ReceptiveField) -> str:
@@ -61,16 +60,8 @@ def stride(field: ReceptiveField) -> str:
 
 
 def field_legend(fields: list[ReceptiveField]) -> str:
-    local = [field for field in fields if field.size is not None and not field.meets_every_position]
-    marks = {
-        "* exceeds the input": any(field.exceeds_input for field in local),
-        "+ also global": any(field.global_through for field in local),
-        "≤ an upper bound": any(field.certainty is Certainty.AT_MOST for field in fields),
-        "≥ a lower bound": any(field.certainty is Certainty.AT_LEAST for field in fields),
-        "? unknown": any(field.certainty is Certainty.UNKNOWN for field in fields),
-    }
-    shown = ", ".join(mark for mark, is_used in marks.items() if is_used)
-    return f"Field: {shown}." if shown else ""
+    has_mark = any(field_cell(field).text.endswith("+") for field in fields if field.global_through)
+    return "A field with + is also global, by another path." if has_mark else ""
 
 
 def field_sentence(field: ReceptiveField) -> str:
@@ -139,9 +130,10 @@ def weights_dtype(report: Report) -> str:
     )
 
 
-def memory_note(report: Report) -> str:
-    return f"Peak memory is for inference, in {'mixed precision' if report.dtype == 'mixed' else report.dtype}" + (
-        "." if report.training else "; add --train for training."
+def memory_note(*reports: Report) -> str:
+    dtypes = " or ".join(dict.fromkeys("mixed precision" if r.dtype == "mixed" else r.dtype for r in reports))
+    return f"Peak memory is for inference, in {dtypes}" + (
+        "." if reports[0].training else "; add --train for training."
     )
 
 

@@ -11,7 +11,7 @@ from convcost.commands.sweep.run import Sweep
 from convcost.numbers import formatting
 from convcost.numbers.units import TIME
 from convcost.readers.spec.values import show
-from convcost.render.page import CONVENTION, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
+from convcost.render.page import Cell, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
 from convcost.render.pages import notation
 
 SCREENFUL = 20
@@ -26,9 +26,10 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
     limits = ", ".join(limit.describe() for limit in sweep.limits)
     detail = f"{len(sweep.fitting):,} of {sweep.grid.size:,} designs {f'fit {limits}' if limits else 'are valid'}"
     parts: Page = [Heading(sweep.model, detail)]
+    parts += [Note(view.asked.caption)] if view.asked.caption and not view.brief else []
     if sweep.passed:
         shown = sweep.kept[: SCREENFUL if view.nested else most]
-        parts.append(design_table(sweep, shown))
+        parts.append(design_table(sweep, shown, view))
         if hidden := len(sweep.kept) - len(shown):
             advice = "" if sweep.objective else ", or pick one with --maximize"
             parts.append(Note(f"And {hidden:,} more. Get them all with -o designs.csv{advice}."))
@@ -43,20 +44,16 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
             from convcost.render.pages import micro
 
             parts.append(micro.footnote(report.deployment))
-        legend = notation.field_legend([report.field._replace(input_size=())])
-        parts.append(
-            Note(
-                CONVENTION if report.training else f"{CONVENTION} {notation.memory_note(report)} {legend}".strip(),
-                "dim",
-            )
-        )
+        legends = [] if report.training else [notation.memory_note(report), notation.field_legend([report.field])]
+        parts.append(Note(" ".join([view.convention, *legends]).strip(), "dim"))
     return parts
 
 
 def remarks(sweep: Sweep) -> list[Note | Command]:
     parts: list[Note | Command] = []
     if sweep.pareto and sweep.passed:
-        goals = " and ".join(f"{'more' if goal.wants_more else 'less'} {goal.label}" for goal in sweep.pareto)
+        *first, last = [f"{'more' if goal.wants_more else 'less'} {goal.label}" for goal in sweep.pareto]
+        goals = f"{', '.join(first)} and {last}"
         parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}.".replace("less MACs", "fewer MACs")))
     if sweep.objective and sweep.best is not None:
         superlative = "largest" if sweep.objective.wants_more else "smallest"
@@ -97,35 +94,38 @@ def _field(record: dict[str, Any]) -> str:
     sizes, certainty = record["totals"]["receptive_field"], Certainty(record["certainty"]["receptive_field"])
     is_global = record["totals"]["receptive_field_global"]
     if certainty is Certainty.UNKNOWN:
-        return "?"
+        return "unknown"
     if sizes is None:
         return "global" if is_global else ""
     size = formatting.shape(sizes[:1] if len(set(sizes)) == 1 else sizes)
     return notation.MARKS[certainty] + size + ("+" if is_global else "")
 
 
-def design_table(sweep: Sweep, designs: numpy.ndarray) -> Table:
+def design_table(sweep: Sweep, designs: numpy.ndarray, view: View) -> Table:
     """With a column for the usual figures, and for any other that is limited."""
     keys = ["params", "macs", "receptive_field", "peak_memory_bytes", "latency_ms"]
     if sweep.example and sweep.example.training:
         keys = ["params", "macs", "train_memory_bytes", "max_batch", "step_ms", "run_hours"]
     if sweep.example and sweep.example.deployment:
         keys = ["params", "macs", "receptive_field", "arena_bytes", "flash_bytes"]
+    keys[1] = view.asked.unit
     keys += [limit.metric.key for limit in sweep.limits]
     keys += [BY_LIMIT[goal.name].key for goal in (sweep.objective, *sweep.pareto) if goal and not goal.is_variable]
     keys = [key for key in dict.fromkeys(keys) if key in sweep.figures.certainties[0]]
 
-    def cell(record: dict[str, Any], key: str) -> str:
+    def cell(record: dict[str, Any], key: str) -> Cell:
+        value = record["totals"][key]
         if key == "receptive_field":
-            return _field(record)
-        if record["totals"][key] is None:
-            return "?"
-        return notation.MARKS[record["certainty"][key]] + BY_KEY[key].unit.short(record["totals"][key])
+            return Cell(_field(record), value=max(value or (0,)))
+        if value is None:
+            return Cell("?")
+        return Cell(notation.MARKS[record["certainty"][key]] + BY_KEY[key].unit.short(value), value=value)
 
     rows = []
     for design, record in zip(designs, sweep.records(designs)):
         cells = [formatting.plain(value) if type(value) is float else show(value) for value in record["vars"].values()]
-        rows.append(Row(cells + [cell(record, key) for key in keys], tone="strong" if design == sweep.best else ""))
+        tone = "strong" if design == sweep.best else ""
+        rows.append(Row([*cells, *(cell(record, key) for key in keys)], tone=tone, anchor=f"design-{design}"))
     short_titles = {"params": "params", "receptive_field": "field"}
     if "train_memory_bytes" in keys:
         short_titles |= {"peak_memory_bytes": "inference memory", "latency_ms": "inference time"}

@@ -9,14 +9,14 @@ from convcost.commands.training.result import Training
 from convcost.numbers import formatting
 from convcost.numbers.exact import is_plain
 from convcost.passes.recipe import OPTIMIZERS
-from convcost.render.page import Cell, Column, Facts, Heading, Note, Page, Row, Table
+from convcost.render.page import Cell, Column, Facts, Heading, Note, Page, Row, Table, View
 from convcost.render.pages import notation
 
 _MOMENTS = {"forward": "going forward through {}", "backward": "going backward through {}", "update": "in {}"}
 
 
-def section(report: Report, training: Training) -> Page:
-    parts: Page = [Heading("Training", conditions(report, training)), Facts(facts(report, training))]
+def section(report: Report, training: Training, view: View) -> Page:
+    parts: Page = [Heading("Training", conditions(report, training)), Facts(facts(report, training, view))]
     if report.remedies:
         columns = [Column("what would help", "left"), Column("memory"), Column("", "left", wraps=20)]
         parts.append(Table(columns, [_remedy_row(remedy, training) for remedy in report.remedies]))
@@ -35,14 +35,17 @@ def _settings(report: Report, training: Training) -> list[str]:
     return words
 
 
-def facts(report: Report, training: Training) -> list[tuple[str, str]]:
+def facts(report: Report, training: Training, view: View) -> list[tuple[str, str]]:
     def worded(key: str) -> str:
         return notation.worded(report, key)
+
+    def work(key: str) -> str:
+        return notation.worded(report, key, lambda macs: formatting.short(view.asked.in_unit(macs)))
 
     parts = [f"weights {formatting.byte_size(training.weight_bytes)}", f"gradients {worded('gradient_bytes')}"]
     parts += [f"optimizer {worded('optimizer_bytes')}", f"saved activations {worded('saved_bytes')}"]
     lines = [
-        ("MACs", f"{worded('forward_macs')} forward, {worded('backward_macs')} backward"),
+        (view.asked.work, f"{work('forward_macs')} forward, {work('backward_macs')} backward"),
         ("Memory", ", ".join(parts)),
         ("Peak", _peak(report, training)),
     ]
@@ -124,7 +127,7 @@ def footnote(report: Report, training: Training) -> Note:
 def table_of_models(names: list[str], reports: list[Report]) -> Table:
     titles = {"backward_macs": "backward MACs", "saved_bytes": "saved", "train_memory_bytes": "peak"}
     titles |= {"max_batch": "largest batch", "step_ms": "step", "run_flops": "run's FLOPs", "run_hours": "run"}
-    keys = [key for key in titles if key in reports[0].figures]
+    keys = [key for key in titles if all(key in report.figures for report in reports)]
     if not all(is_plain(report.figures["train_memory_bytes"].value) for report in reports):
         keys.remove("train_memory_bytes")
     exactly = {"max_batch": formatting.exact}

@@ -1,82 +1,135 @@
-"""One self-contained page for a model, a comparison or a sweep."""
+"""One self-contained page for a model, a comparison or a sweep. It reads without its script, which adds to it."""
 
-from collections.abc import Sequence
+from base64 import b64encode
+from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
-from convcost.analysis.blocks import Block, at_depth, in_runs
 from convcost.commands.count import Report
 from convcost.numbers import formatting
-from convcost.render.page import CONVENTION, Command, Heading, Note, Page, Table, View
+from convcost.render.formats.html import html_of, table_html
+from convcost.render.page import Facts, Heading, Note, Page, Part, Table, View
 from convcost.render.pages import compare, count, notation, training
-from convcost.render.pictures import charts
-from convcost.render.pictures.layout import drawings
-from convcost.render.pictures.style import inline
+from convcost.render.pages.explorer import MOST_ROWS, deepest_that_fits, explorer_table
+from convcost.render.pages.layers import top_table
+from convcost.render.pictures import charts_of, layout
+from convcost.render.pictures.style import NoChart, inline
 
-if TYPE_CHECKING:
-    from convcost.commands.sweep.run import Sweep
-
-_MOST_TREE_ROWS = 3000
-_MOST_SIBLINGS = 300
-_MOST_DESIGNS = 200
+_FOLDER = Path(__file__).parent
+_TOP = 5
+_MOST_TIES = 12
 
 
-class Branch(NamedTuple):
-    name: str
-    cells: list[str]
-    children: "list[Branch]"
+class Section(NamedTuple):
+    title: str
+    kind: str  # text; or a table that a narrow screen stacks (table) or thins (list), or that can be sorted (explorer)
+    html: Markup
 
 
 def render_html(result: Any, view: View) -> str:
-    if isinstance(result, Report):
-        page, figures, extra = _model(result, view)
-    elif hasattr(result, "models"):
-        page = compare.page(result, view)
-        figures = {"Totals": charts.totals(result), "MACs by block": charts.matched_blocks(result)}
-        pairs = zip(result.models, result.names)
-        extra = {"diagrams": [each for r, name in pairs for each in drawings(r, view.depth, name, with_close_up=False)]}
-    else:
-        page, figures, extra = _sweep(result, view)
+    view = view._replace(is_interactive=True)
+    page, contents = {"count": _model, "compare": _comparison, "sweep": _sweep}[result.command](result, view)
+    page += [Note(warning, "warn") for warning in result.warnings]
+    script = (_FOLDER / "report.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(_FOLDER),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: formatting.printable(value) if type(value) is str else value,
     )
     return environment.get_template("report.html").render(
-        heading=next(part for part in page if isinstance(part, Heading)),
-        notes=[part for part in page if isinstance(part, Command) or (isinstance(part, Note) and part.tone != "dim")],
-        footnotes=[part.text for part in page if isinstance(part, Note) and part.tone == "dim"] or [CONVENTION],
-        tables=[part for part in page if isinstance(part, Table)],
-        charts=[(title, Markup(inline(f, f"c{n}"))) for n, (title, f) in enumerate(figures.items()) if f is not None],
-        **extra,
+        heading=page[0],
+        notes=[Markup(html_of(part)) for part in page[1:] if _is_a_note(part) and not _is_a_footnote(part)],
+        footnotes=[part.text for part in page if isinstance(part, Note) and _is_a_footnote(part)] or [view.convention],
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        layout=layout,
+        **contents,
     )
 
 
-Parts = tuple[Page, dict[str, Figure | None], dict[str, Any]]
+def _is_a_note(part: Part) -> bool:
+    return not isinstance(part, Table | Facts | Heading)
 
 
-def _model(report: Report, view: View) -> Parts:
-    page: Page = [part for part in count.page(report, view) if not isinstance(part, Table)]
-    page += [Note(warning, "warn") for warning in report.warnings]
-    figures = {
-        "Parameters against MACs": charts.costs(report, view.depth),
-        "Receptive field": charts.field_growth(report),
-        "Live memory at inference": charts.live_memory(report),
-        "Roofline": charts.roofline(report),
+def _is_a_footnote(part: Part) -> bool:
+    return isinstance(part, Note) and part.tone == "dim"
+
+
+def _charts(result: Any, view: View, titles: dict[str, str]) -> list[tuple[str, Markup | None, str]]:
+    """Each with its title, and its picture or the reason that there is none."""
+    charts: list[tuple[str, Markup | None, str]] = []
+    for name, title in titles.items():
+        try:
+            charts.append((title, Markup(inline(charts_of(result.command)[name](result, view), name)), ""))
+        except NoChart as reason:
+            charts.append((title, None, str(reason)))
+    return charts
+
+
+def _section(title: str, part: Table | Facts, is_sortable: bool = False) -> Section:
+    if isinstance(part, Facts):
+        return Section(title, "text", Markup(html_of(part)))
+    return Section(title, "explorer" if is_sortable else "table", Markup(table_html(part.for_print(), is_sortable)))
+
+
+def _title_of(table: Table, view: View) -> str:
+    first = table.columns[0].title
+    known = {"layer": "Time by block", "output": "Outputs", "model": "Totals", "training": "Training"}
+    known |= {"what would help": "What would help", "field": "Receptive field by block"}
+    known |= {name: f"{name[0].upper()}{name[1:]} by block" for name in (view.asked.work, "parameters")}
+    return known.get(first, f"Layers of {first}")
+
+
+def _model(report: Report, view: View) -> tuple[Page, dict[str, Any]]:
+    page = count.page(report, view._replace(explain=False, asked=view.asked._replace(top=None, columns=())))
+    page += count.off_centre_notes(report) if view.explain else []
+    page.remove(next(part for part in page if isinstance(part, Table)))  # the explorer has every layer
+    leading, sections = [], []
+    if report.macs:
+        top = top_table(report, view.asked.top or _TOP, view._replace(explain=False))
+        most = max(view.asked.top or 0, _MOST_TIES)
+        ties = f", and {len(top.rows) - most:,} more that tie" if len(top.rows) > most else ""
+        leading.append(
+            _section(f"The most expensive layers{ties}", top._replace(rows=top.rows[:most]))._replace(kind="list")
+        )
+    title = "In all"
+    for part in page[1:]:
+        if isinstance(part, Heading):
+            title = f"{part.text}: {part.detail}"
+        elif isinstance(part, Table | Facts):
+            sections.append(_section(title if isinstance(part, Facts) else _title_of(part, view), part))
+    depth = deepest_that_fits(report, view)
+    layers = explorer_table(report, depth, view)
+    sections.append(_section("Layers", layers, is_sortable=True))
+    if len(report.layers) > MOST_ROWS:
+        page.append(Note(f"The table folds its {len(report.layers):,} layers. A CSV has them all.", "dim"))
+    titles = {
+        "costs": f"Parameters against {view.asked.work}",
+        "field": "Receptive field",
+        "memory": "Live memory at inference",
     }
-    peak = f"{formatting.exact(report.peak_memory_bytes)} bytes at {report.peak_layer}, for inference"
+    titles |= {"roofline": "Roofline"} if report.forecast else {}
+    titles |= {"training": "Memory through a training step"} if report.training else {}
+    titles |= {"arena": "The arena"} if report.deployment else {}
+    whole, *close_up = layout.drawings([report], view, with_close_up=True)
+    diagrams = [whole._replace(title="Graph"), *close_up]
+    contents = {"leading": leading, "charts": _charts(report, view, titles), "diagrams": diagrams, "sections": sections}
+    return page, contents | {"tiles": _tiles(report, view)}
+
+
+def _tiles(report: Report, view: View) -> list[tuple[str, str, str]]:
+    work = view.asked.unit
     tiles = [
         ("Parameters", formatting.short(report.params), formatting.exact(report.params)),
-        ("MACs", notation.worded(report, "macs"), formatting.exact(report.macs)),
+        (view.asked.work, notation.worded(report, work), notation.worded(report, work, formatting.exact)),
         ("Receptive field", notation.field_cell(report.field).text or "none", notation.field_sentence(report.field)),
         ("Weights", formatting.byte_size(report.weight_bytes), f"in {notation.weights_dtype(report)}"),
-        ("Peak memory", notation.worded(report, "peak_memory_bytes"), peak),
+        ("Peak memory", notation.worded(report, "peak_memory_bytes"), "for inference"),
     ]
     if forecast := report.forecast:
         where = f"for inference on {forecast.profile.name}"
@@ -86,31 +139,30 @@ def _model(report: Report, view: View) -> Parts:
         else:
             each = "for each image, " if forecast.is_per_image else ""
             tiles.append(("Latency", notation.worded(report, "latency_ms"), each + where))
-        page.append(Note(f"Latency is {forecast.conditions()}."))
     if report.training:
         conditions = training.conditions(report, report.training)
         tiles.append(("Training memory", notation.worded(report, "train_memory_bytes"), conditions))
-        page += [Note(f"Training. {label}: {text}") for label, text in training.facts(report, report.training)]
     if report.deployment:
         tiles.append(("RAM", notation.worded(report, "arena_bytes"), "TFLite Micro's arena"))
         tiles.append(("Flash", notation.worded(report, "flash_bytes"), "without the runtime's own code"))
-    diagrams = drawings(report, view.depth, "Graph", with_close_up=True)
-    tree = _branches(report.blocks, report, "", opens=len(report.layers) <= _MOST_TREE_ROWS)
-    return page, figures, {"tiles": tiles, "diagrams": diagrams, "tree": tree}
+    return tiles
 
 
-def _branches(blocks: Sequence[Block], report: Report, parent: str, opens: bool) -> list[Branch]:
-    branches = []
-    for block in in_runs(list(blocks), _MOST_SIBLINGS):
-        children = block.children or (at_depth(block.layers, 10**6) if len(block.layers) > 1 else [])
-        cells = [count.op_summary(block), notation.shape(block.last.output_shape, report.graph)]
-        cells += [notation.short(block.params), notation.short(block.macs), notation.field_cell(block.last.field).text]
-        inner = _branches(children, report, block.name + ".", opens) if opens else []
-        branches.append(Branch(block.name.removeprefix(parent), cells, inner))
-    return branches
+def _comparison(comparison: Any, view: View) -> tuple[Page, dict[str, Any]]:
+    page = compare.page(comparison, view)
+    totals, *sections = [_section(_title_of(part, view), part) for part in page if isinstance(part, Table)]
+    diagrams = layout.drawings(comparison.models, view, with_close_up=False)
+    return page, {
+        "leading": [totals],
+        "charts": _charts(comparison, view, {"totals": "Totals", "blocks": "Where they differ"}),
+        "sections": sections,
+        "last_diagrams": [each._replace(title=f"Graph of {name}") for each, name in zip(diagrams, comparison.names)],
+    }
 
 
-def _sweep(sweep: "Sweep", view: View) -> Parts:
+def _sweep(sweep: Any, view: View) -> tuple[Page, dict[str, Any]]:
     from convcost.render.pages import sweep as pages
 
-    return pages.page(sweep, view, _MOST_DESIGNS), {"Designs": charts.designs(sweep)}, {}
+    page = pages.page(sweep, view, MOST_ROWS)
+    sections = [_section("Designs", part, is_sortable=True) for part in page if isinstance(part, Table)]
+    return page, {"charts": _charts(sweep, view, {"designs": "The trade-off"}), "sections": sections}

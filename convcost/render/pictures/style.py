@@ -3,21 +3,26 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
+from typing import Any
 
 import matplotlib.style
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from convcost.errors import ConvcostError
 from convcost.numbers.formatting import printable
+from convcost.render.names import cut, shortened
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart. Series also differ in shape or hatching.
-BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
+BLUE, ORANGE, VERMILION, GREEN, SKY = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#56b4e9"
 INK, FAINT, GRID = "#22262b", "#8a9099", "#e3e6ea"
 _CSS_NAMES = {BLUE: "blue", INK: "ink", GRID: "line"}
 WIDTH = 4.6  # inches: still legible in one column of a paper, or on a phone
+SMALL = 9.5  # points
 _SETTINGS = {
     "font.size": 10,
     "text.parse_math": False,  # a $ in a name is a dollar
@@ -45,14 +50,34 @@ def drawing() -> Iterator[None]:
         yield
 
 
-def new_chart(height: float = 3.1) -> tuple[Figure, Axes]:
-    figure = Figure((WIDTH, height), layout="constrained")
-    return figure, figure.add_subplot()
+class NoChart(ConvcostError):
+    """Its message says why not."""
+
+
+class Chart(Figure):
+    """A figure whose marks can say what they are, once it is in the HTML report."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.explained: list[tuple[Any, Sequence[str], Sequence[str]]] = []
+
+    def explain(self, artist: Any, tips: Sequence[str], rows: Sequence[str] = ()) -> None:
+        """There is a tip for each mark of `artist`, and perhaps the id of its row in a table."""
+        self.explained.append((artist, tips, rows or [""] * len(tips)))
+
+
+def new_chart(height: float = 3.1) -> tuple[Chart, Axes]:
+    chart = Chart((WIDTH, height), layout="constrained")
+    return chart, chart.add_subplot()
 
 
 def label(text: str, most: int = 24) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+    return cut(printable(text), most, "…")
+
+
+def labels(names: Sequence[str], most: int) -> list[str]:
+    short = shortened(map(printable, names), most, "…")
+    return [short[printable(name)] for name in names]
 
 
 def as_file(figure: Figure, format: str) -> str | bytes:
@@ -61,9 +86,16 @@ def as_file(figure: Figure, format: str) -> str | bytes:
     return data.getvalue().decode() if format == "svg" else data.getvalue()
 
 
-def inline(figure: Figure, prefix: str) -> str:
+def inline(figure: Chart, prefix: str) -> str:
     """SVG for a page: its text stays text, its colours follow the theme, and its ids are its own."""
     text = io.StringIO()
+    marks: list[str] = []
+    for artist, tips, rows in figure.explained:  # matplotlib writes a link round each mark that has a url
+        urls = [f"mark:{number}" for number in range(len(marks), len(marks) + len(tips))]
+        artist.set(visible=True, **({"urls": urls} if hasattr(artist, "set_urls") else {"url": urls[0]}))
+        marks += [
+            f'<g class="mark" data-row="{row}"><title>{escape(printable(tip))}</title>' for tip, row in zip(tips, rows)
+        ]
     with rc_context({"svg.fonttype": "none"}):
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(text, format="svg", dpi=150, transparent=True, metadata=metadata)
@@ -73,4 +105,6 @@ def inline(figure: Figure, prefix: str) -> str:
         return re.sub("|".join(_CSS_NAMES), lambda colour: f"var(--{_CSS_NAMES[colour[0]]})", scoped)
 
     svg = text.getvalue()
-    return re.sub(r"<[^>]*>", themed, svg[svg.index("<svg") :])
+    svg = re.sub(r"<[^>]*>", themed, svg[svg.index("<svg") :]).replace("</a>", "</g>")
+    svg = re.sub(r"<style.*?</style>", "", svg, flags=re.S)  # which would reach the whole page
+    return re.sub(r'<a [^>]*"mark:(\d+)"[^>]*>', lambda link: marks[int(link[1])], svg)

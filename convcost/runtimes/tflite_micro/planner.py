@@ -3,6 +3,7 @@
 It works on all the designs of a sweep at once. Their buffers live alike, and differ only in size.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy
@@ -28,6 +29,7 @@ class Buffer(NamedTuple):
 class Plan(NamedTuple):
     bytes: Number
     peak_layer: str | None  # where the most is alive
+    placed: Sequence[tuple[Buffer, int]] = ()  # each with its offset, for one design
 
 
 def plan(program: Program) -> Plan:
@@ -39,8 +41,9 @@ def plan(program: Program) -> Plan:
     sizes = numpy.stack(numpy.broadcast_arrays(*(numpy.atleast_1d(exported(each.size)) for each in buffers)), 1)
     ends = _ends(sizes.astype(numpy.int64), _neighbours_of(buffers))
     if not is_plain(*(buffer.size for buffer in buffers)):
-        return Plan(DesignColumn.of(ends, 1, 0), None)
-    return Plan(int(ends[0]), _peak_layer(program, buffers))
+        return Plan(DesignColumn.of(ends.max(1), 1, 0), None)
+    placed = [(buffer, end - buffer.size) for buffer, end in zip(buffers, ends[0].tolist())]
+    return Plan(int(ends.max()), _peak_layer(program, buffers), placed)
 
 
 def _buffers_of(program: Program) -> list[Buffer]:
@@ -77,7 +80,7 @@ def _neighbours_of(buffers: list[Buffer]) -> numpy.ndarray:
 
 
 def _ends(sizes: numpy.ndarray, neighbours: numpy.ndarray) -> numpy.ndarray:
-    """For each design, the end of its highest buffer. `sizes` has a row for each design."""
+    """Where each buffer ends. `sizes` has a row for each design."""
     designs, count = sizes.shape
     rows = numpy.arange(designs)
     starts = numpy.full((designs, count + 1), _NOWHERE)
@@ -91,7 +94,7 @@ def _ends(sizes: numpy.ndarray, neighbours: numpy.ndarray) -> numpy.ndarray:
         gap = (starts[rows[:, None], others] - free_from >= size[:, None]).argmax(1)
         starts[rows, number] = free_from[rows, gap]
         ends[rows, number] = free_from[rows, gap] + size
-    return ends.max(1)
+    return ends
 
 
 def _peak_layer(program: Program, buffers: list[Buffer]) -> str | None:

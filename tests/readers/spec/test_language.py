@@ -176,3 +176,10 @@ def test_a_spec_computes_in_the_type_of_its_input(spec, cli):
     assert (report.dtype, report.weight_bytes, report.peak_memory_bytes) == ("float16", 2 * 12, 2 * (3 + 4) * 64)
     assert convcost.verify("net.yaml", inputs="1x3x8x8:float16").passed
     assert "--dtype int8" in cli("count", "net.yaml", "--input", "1x3x8x8:int8", code=2).text
+
+
+@pytest.mark.parametrize("word", ["mean", "relu", "u", "other"])
+def test_a_word_may_be_the_name_of_an_op_or_a_block(spec, word):
+    path = spec(f"conv(5, 1) if v == '{word}'", "relu", head="vars: {v: cls}\nblocks: {u: relu}")
+    assert (shape(path)[0], shape(f"{path}@v={word}")[0]) == (3, 5)
+    assert convcost.sweep(path, {"v": word}).to_dict()["designs"][0]["vars"] == {"v": word}

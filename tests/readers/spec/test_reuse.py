@@ -19,6 +19,10 @@ def test_a_backbone_gives_its_stages_and_loses_its_head(spec):
     assert convcost.analyze(path).params == RESNET18_BODY + 512 * 5 + 5
 
 
+def test_a_call_of_a_step_is_a_tensor_too(spec):
+    assert shapes(spec("net: include(resnet18)", "skip: net.stem.relu")) == {"skip": [64, 16, 16]}  # before the pool
+
+
 def test_a_spec_that_extends_another_may_pick_its_stages(write):
     assert shapes(write("extends: resnet50\noutputs: [layer2, layer3]")) == {
         "layer2": [512, 28, 28],
@@ -88,6 +92,10 @@ def test_a_word_to_share_by_may_be_an_argument(spec, words):
         (["include(net.yaml)"], "includes itself"),
         (["a: include(resnet18)", "a.layer5"], "Did you mean 'layer4'?"),
         (["a: relu", "conv(a.chanels, 1)"], "Did you mean 'channels'?"),
+        (["include(resnet18, until=layer5)"], "Did you mean 'layer4'?"),
+        (["include(naive-inception)"], "goes in quotes"),
+        (["include(resnet18, output_stride=12)"], "from a stride of 8 to 16"),
+        (["include(swin_t, output_stride=8)"], "cannot dilate a pixel_unshuffle"),
         (["include(unet, output_stride=2)"], "dilate a pool"),
     ],
 )

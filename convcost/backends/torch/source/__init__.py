@@ -14,7 +14,7 @@ from convcost.backends.torch.source.constructor import ConstructorWriter, Writte
 from convcost.backends.torch.source.forward import forward_of
 from convcost.backends.torch.source.parameters import REQUIRED, text_of
 from convcost.backends.torch.source.plans import Group, Plan, Planner
-from convcost.backends.torch.source.text import INDENT, WIDTH, Brackets, call, class_name, lines
+from convcost.backends.torch.source.text import INDENT, WIDTH, Brackets, call, class_name, fits, lines
 from convcost.graph import Graph, Node, Tensor, UniqueNames
 from convcost.numbers.formatting import printable
 from convcost.readers.spec.runs import BlockRun
@@ -31,10 +31,12 @@ def python_source(graph: Graph, network: BlockRun, name: str, about: list[str]) 
     top = Planner(graph).plan(network)
     parts = _parts()
     names = UniqueNames(parts)
-    own_name = _claim(names, class_name(name))
+    groups = list(_inner_first(top.group, set()))
+    is_taken = any(class_name(group.plans[0].run.name) == class_name(name) for group in groups[:-1])
+    own_name = _claim(names, class_name(name) + ("Network" if is_taken else ""))
     written: dict[Group, Written] = {}
     classes = []
-    for group in _inner_first(top.group, set()):
+    for group in groups:
         is_top = group is top.group
         writer = ConstructorWriter(group, written)
         title = own_name if is_top else _claim(names, class_name(group.plans[0].run.name))
@@ -80,7 +82,12 @@ def _ties(top: Plan, written: dict[Group, Written]) -> Iterator[str]:
     for node, address in _addresses(top, "self", written):
         weight = next((tensor for tensor in node.inputs if tensor.parameters), None)
         if weight and first.setdefault(weight, address) != address:
-            yield from lines(call("tie", address, f"to={first[weight]}"), 2)
+            if node.op.kind != "batchnorm":
+                yield from lines(call("tie", address, f"to={first[weight]}"), 2)
+            elif fits(same_module := f"{address} = {first[weight]}", 2):  # so that they share their statistics too
+                yield from lines(same_module, 2)
+            else:
+                yield from (*lines(f"norm = {first[weight]}", 2), *lines(f"{address} = norm", 2))
 
 
 def _addresses(plan: Plan, owner: str, written: dict[Group, Written]) -> Iterator[tuple[Node, str]]:

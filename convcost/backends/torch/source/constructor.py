@@ -106,14 +106,14 @@ class ConstructorWriter:
         return call(inner.name, *ordered, *named)
 
     def _find_shared(self) -> dict[Place, Place]:
-        """The calls that are another call's module again. With a batch norm, each has its own statistics."""
+        """The calls that are another call's module again."""
         first_with: dict[Any, Place] = {}
         originals: dict[Place, Place] = {}
         for place, module in self._modules.items():
             nodes = [node for uses in self._uses[place].values() for use in uses for node in use.nodes]
             weights = tuple(weight for node in nodes for tensor in node.inputs for weight in tensor.parameters)
             is_everywhere = len(self._uses[place]) == len(self._group.plans) and not self._group.facts[place].is_loop
-            if weights and is_everywhere and not any(node.op.kind == "batchnorm" for node in nodes):
+            if weights and is_everywhere:
                 original = first_with.setdefault((module, weights), place)
                 originals |= {place: original} if original != place else {}
         for original in dict.fromkeys(originals.values()):
@@ -134,7 +134,8 @@ class ConstructorWriter:
         def chain(place: Place) -> Any:
             """Only a labelled step's modules are chained: the others are named after what they are."""
             is_chained = steps[place[0]].step.label and self._is_plain(place) and not self._group.facts[place].is_loop
-            return (place[0], frozenset(self._uses[place])) if is_chained else place
+            breaks = sum(("is read", place[0], earlier) in self._group.facts for earlier in range(place[1]))
+            return (place[0], breaks, frozenset(self._uses[place])) if is_chained else place
 
         runs = [list(places) for _, places in groupby(sorted(self._uses), chain)]
         return [Unit(places, self._group.facts[places[0]]) for places in runs]

@@ -27,6 +27,8 @@ def formula_for(node: Node, operands: Callable[[bool], Sequence[Code]]) -> Formu
             return Formula(" @ ".join(map(flat, operands(False))), {})
         case ops.Pointwise(kind="abs"):
             return Formula("{x}.abs()", {})
+        case ops.Pointwise(kind="mul") if op.settings:
+            return Formula(f"{flat(operands(False)[0])} * {{factor}}", {"factor": op.settings["other"]})
         case ops.Pointwise():
             return Formula(_merge(node, operands), {})
         case ops.Reduce():

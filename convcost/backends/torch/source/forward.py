@@ -64,16 +64,27 @@ class _ForwardWriter:
         self._so_far = self._tensor(("source", number))
         is_read = label != SO_FAR and label in self._last_reads
         units = self._units.get(number, [])
+        calls = range(len(self._run.steps[number].names))
+        taps = [
+            (call, self._facts["is read", number, call]) for call in calls if ("is read", number, call) in self._facts
+        ]
+
+        def keep_results_before(position: int) -> None:
+            while taps and taps[0][0] < position:
+                self._statements.append((_BODY, self._variable(taps.pop(0)[1]), self._so_far))
+
         for unit in units:
+            keep_results_before(unit.places[0][1])
             is_last = unit is units[-1] and unit.is_one_call and not unit.condition
             target = self._variable(label) if is_read else self._scratch(number, is_last)
             self._write_unit(unit, target, label)
+        keep_results_before(len(calls))
         if is_read:
             self._move_to(self._variable(label))
 
     def _scratch(self, step: int, is_last: bool) -> str:
-        """The input's own name, once nothing else reads the input."""
-        if self._last_reads.get(_INPUT, -1) < step + is_last:
+        """`x`, once nothing else reads the input of that name."""
+        if self._variables[_INPUT] == "x" and self._last_reads.get(_INPUT, -1) < step + is_last:
             return self._variables[_INPUT]
         self._spare = self._spare or self._names.claim("out")
         return self._spare

@@ -143,6 +143,9 @@ class _RunReader:
                 self._define(Name(number, (label.value,)), step.result)
                 for path in {path for copies in step.calls for each in copies[:1] for path in _picked(each)}:
                     self._define(Name(number, (label.value, *path)), scope.part((label.value, *path)))
+                for name in scope.insides[label.value].tapped if label.value in scope.insides else ():
+                    self.facts["is read", number, step.names.index(name)] = label.value, name
+                    self._define(Name(number, (label.value, name)), scope.part((label.value, name)))
         self._define(Name(len(run.steps), SO_FAR), run.steps[-1].result)
         for number, result in enumerate(run.results):
             self._note(("result", number), self._names_of(result))

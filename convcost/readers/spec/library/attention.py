@@ -1,5 +1,6 @@
 """`attention`: a block of the language's own, so that its projections are layers like any other."""
 
+from dataclasses import replace
 from functools import cache
 from math import prod
 from typing import Any
@@ -65,7 +66,7 @@ def attention(
     }
     shift, relative, causal = sizes(shift, "shift", rank, 0), flag(relative, "relative"), flag(causal, "causal")
     if causal and (rank > 1 or window is not None or context is not None):
-        raise ConvcostError("causal=true is for a sequence that attends to itself, with no window.")
+        raise ConvcostError("causal=true is for a sequence, with one spatial axis, and no `window` or `context`.")
     if window is not None:
         if context is not None:
             raise ConvcostError("attention takes a `window` or a `context`, not both.")
@@ -127,5 +128,5 @@ def _blocks() -> dict[str, BlockDefinition]:
     assert isinstance(tree, Entries)
     hidden: dict[str, Any] = {"attend": _attend, "roll": _roll, "trim": _trim}
     home = Home({**LIBRARY, **{name: Builtin(name, make) for name, make in hidden.items()}})
-    blocks = (parse_block(*pair)._replace(home=home) for pair in tree.pairs)
+    blocks = (replace(parse_block(*pair), home=home) for pair in tree.pairs)
     return {block.name: block for block in blocks}

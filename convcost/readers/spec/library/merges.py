@@ -3,13 +3,13 @@
 from convcost.errors import ConvcostError
 from convcost.graph import Tensor, ops
 from convcost.graph.ops.elementwise import Misfit
-from convcost.numbers.exact import holds
+from convcost.numbers.exact import holds, is_plain
 from convcost.readers.spec.arguments import (
     axis_of,
 )
 from convcost.readers.spec.library.builtin import Use, builtin
 from convcost.readers.spec.misfits import in_a_specs_words
-from convcost.readers.spec.values import Value, describe, show
+from convcost.readers.spec.values import Value, describe, is_number, show
 
 
 def _tensors(kind: str, arguments: tuple[Value, ...], fewest: int, most: int | None = None) -> tuple[Tensor, ...]:
@@ -29,6 +29,10 @@ def _merge(kind: str) -> None:
     op = ops.Pointwise(kind, aligns_left=True)
 
     def merge(x: Tensor, *tensors: Value) -> Use:
+        if kind == "mul" and len(tensors) == 2 and sum(map(is_number, tensors)) == 1:
+            factor, tensor = sorted(tensors, key=is_number, reverse=True)
+            settings = {"other": float(factor) if is_plain(factor) else factor}
+            return Use(ops.Pointwise(kind, settings), _tensors(kind, (tensor,), 1))
         tensors = _tensors(kind, tensors, 2, 2 if kind == "sub" else None)
         maps = [tensor.shape for tensor in tensors if len(tensor.shape) > 2]  # a flat tensor lines up with any
         for shape in maps:

@@ -53,11 +53,13 @@ class Block:
         last = self.last.field
         if not self.children or last.lost or last.meets_every_position:
             return last
-        local = [field for layer in self.layers if not layer.node.op.is_view and (field := layer.field).size]
+        every = self.layers[0].analyses.fields.layers
+        own = [every[layer.place] for layer in self.layers if layer.place is not None and not layer.node.op.is_view]
+        local = [field for field in own if field.size]
         if not local:
             return last
-        is_ordered = is_plain(*(size for field in local for size in field.size or ()))
-        widest = max(reversed(local), key=lambda field: prod(field.size or ())) if is_ordered else local[-1]
+        areas = [prod(field.size or ()) for field in reversed(local)]
+        widest = local[-1 - areas.index(max(areas))] if type(sum(areas)) is int else local[-1]
         return widest._replace(global_through=widest.global_through or last.global_through)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from convcost.analysis.figures import Figure
 from convcost.analysis.memory import Memory, memory_of
 from convcost.analysis.receptive_field import Fields, ReceptiveField
-from convcost.graph import Graph, Node, Tensor, UniqueNames, ops
+from convcost.graph import Graph, Node, Op, Tensor, UniqueNames, ops
 from convcost.numbers.exact import Number, Shape, exported
 
 UNUSED = ops.Unused("unused")
@@ -122,6 +122,7 @@ def intensity_of(layers: Sequence[Layer]) -> float:
 def count_layers(analyses: Analyses) -> list[Layer]:
     seen: set[Tensor] = set()
     layers = []
+    macs: dict[tuple[Op, int], Number] = {}  # a spec's equal layers share their op and their shape
     for place, node in enumerate(analyses.graph.nodes):
         new, params = [], 0
         for tensor in node.inputs:
@@ -130,7 +131,11 @@ def count_layers(analyses: Analyses) -> list[Layer]:
                     seen.add(parameter)
                     new.append(parameter)
                     params += parameter.real_numbers
-        layers.append(Layer(node, tuple(new), params, node.macs, analyses, place))
+        own: Number = 0
+        if node.op.multiplies:
+            key = node.op, id(node.outputs[0].shape)
+            own = macs[key] = macs[key] if node.origin is None and key in macs else node.macs
+        layers.append(Layer(node, tuple(new), params, own, analyses, place))
     return layers + _idle_layers(analyses)
 
 

@@ -69,7 +69,7 @@ class _Walk:
         graph, owner_of = self.graph, self._owners.get
         last_use: dict[Tensor, int] = {}
         for step, node in enumerate(graph.nodes):
-            for tensor in (node.output, *node.inputs):
+            for tensor in (node.outputs[0], *node.inputs):
                 last_use[owner_of(tensor, tensor)] = step
         last_use.update((owner_of(port.tensor, port.tensor), len(graph.nodes)) for port in graph.outputs)
 

@@ -10,7 +10,6 @@ from convcost.graph import Graph, Node, Port, Tensor
 from convcost.graph.fields.field import EVERY_POSITION, NO_FIELD, Field
 from convcost.graph.fields.merge import merged, off_centre
 from convcost.graph.fields.span import Unfollowable
-from convcost.graph.fields.track import Track
 from convcost.numbers.exact import Number, Shape, Undecided, exported, is_plain, largest, surely
 
 # Long runs of layers after vast upsampling get a bound, and then no field, so that time and memory stay small.
@@ -113,6 +112,10 @@ def _walk(nodes: Sequence[Node], known: _Known) -> Iterator[tuple[Node, Field]]:
     phases_left = _MOST_PHASES_IN_ALL + 32 * len(nodes)
     field_of = known.__getitem__
     for node in nodes:
+        if len(node.inputs) == 1 and node.op.is_activation:  # a third of all layers, and they move nothing
+            after = known[node.outputs[0]] = field_of(node.inputs[0])
+            yield node, after
+            continue
         before = list(map(field_of, node.inputs))
         if not any([field.tracks or field.lost for field in before]):  # noqa: C419 (quicker for so few)
             after = merged(before, ())
@@ -127,7 +130,7 @@ def _walk(nodes: Sequence[Node], known: _Known) -> Iterator[tuple[Node, Field]]:
                     after = after.given_up()
                 elif phases_left <= 0:
                     after = after.coarsened()
-        if len(before) > 1 and after is not NO_FIELD and any(tensor.hides_keys for tensor in node.inputs):
+        if len(before) > 1 and after is not NO_FIELD and any([tensor.hides_keys for tensor in node.inputs]):  # noqa: C419
             after = after.as_bound()
         for tensor in node.outputs:
             known[tensor] = after
@@ -172,25 +175,16 @@ def _axes_slid_over(graph: Graph, tensor: Tensor, deciding: set[Node], rank: int
 
 
 def _summarize(field: Field, input_sizes: list[Shape]) -> ReceptiveField:
-    by_input: dict[int, list[Track]] = {}
-    for track in field.tracks:
-        by_input.setdefault(track.source[0], []).append(track)
-    cause, exact, lost = field.global_through, field.exact, field.lost
+    tracks, cause, exact, lost, _ = field
     meets_all = exact and cause in EVERY_POSITION
-    each = [
-        ReceptiveField(
-            tuple([track.span.size for track in tracks]),
-            tuple([track.span.stride for track in tracks]),
-            cause,
-            exact,
-            lost,
-            input_sizes[number],
-            meets_every_position=meets_all,
-        )
-        for number, tracks in by_input.items()
-    ]
-    if len(each) < 2:
-        return each[0] if each else ReceptiveField(None, None, cause, exact, lost, meets_every_position=meets_all)
+    if not tracks:
+        return ReceptiveField(None, None, cause, exact, lost, meets_every_position=meets_all)
+    numbers = {track.source[0]: None for track in tracks}
+    if len(numbers) == 1:
+        sizes, strides = zip(*[(track.span.size, track.span.stride) for track in tracks])
+        return ReceptiveField(sizes, strides, cause, exact, lost, input_sizes[tracks[0].source[0]], False, meets_all)
+    by_input = (tuple(track for track in tracks if track.source[0] == number) for number in numbers)
+    each = [_summarize(field._replace(tracks=own), input_sizes) for own in by_input]
     widest = _widest(each)
     alike = [other.size or () for other in each if len(other.input_size) == len(widest.input_size)]
     return widest._replace(size=tuple(map(largest, zip(*alike))))
@@ -199,11 +193,17 @@ def _summarize(field: Field, input_sizes: list[Shape]) -> ReceptiveField:
 def _widest(fields: Sequence[ReceptiveField]) -> ReceptiveField:
     """If several are equally wide, the last one is chosen, because it has gone through the most layers."""
     widest = fields[-1]
-    for field in reversed(fields):
+    for field in reversed({id(field): field for field in fields}.values()):  # layers in a row often share one
         if field.size is None or field is widest:
+            continue
+        if widest.size and len(field.size) <= len(widest.size) and all(map(_is_no_wider, field.size, widest.size)):
             continue
         if widest.size is None or surely(prod(field.size) > prod(widest.size)):
             widest = field
         elif not is_plain(*field.size, *widest.size) and not surely(prod(field.size) <= prod(widest.size)):
             widest = widest._replace(size=tuple(map(largest, zip(field.size, widest.size))))
     return widest
+
+
+def _is_no_wider(size: Number, other: Number) -> bool:
+    return size <= other if type(size) is type(other) is int else size is other or surely(size <= other)

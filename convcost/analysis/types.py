@@ -45,6 +45,9 @@ def types_in(graph: Graph) -> Types:
 
 
 def _by_use(tensors: Iterable[Tensor]) -> list[str]:
+    tensors = list(tensors)
+    if len(dtypes := {tensor.dtype for tensor in tensors} - {FOLDED}) < 2:
+        return list(dtypes)
     elements: dict[str, int] = {}
     for tensor in tensors:
         elements[tensor.dtype] = elements.get(tensor.dtype, 0) + (tensor.elements if is_plain(*tensor.shape) else 1)

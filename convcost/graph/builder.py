@@ -8,16 +8,17 @@ from convcost.graph.graph import Graph, Port
 from convcost.graph.node import Node, Op, Origin
 from convcost.graph.ops import Opaque, Uncounted
 from convcost.graph.tensor import Tensor
+from convcost.numbers.exact import Shape
 
 
 class Builder:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
 
-    def add(self, op: Op, operands: Sequence[Tensor | None], name: str = "") -> Tensor:
-        """The op works out its result. Raises if the operands do not fit it."""
+    def add(self, op: Op, operands: Sequence[Tensor | None], name: str = "", shape: Shape | None = None) -> Tensor:
+        """The op works out its result, unless `shape` is from a layer just like it."""
         data: Any = operands[0]
-        shape = op.shape(*operands)
+        shape = shape or op.shape(*operands)
         assert shape is not None, f"{op.kind} has to be given its results"
         output = Tensor(shape, op.dtype(*operands))  # type: ignore[arg-type]
         self.nodes.append(Node(name, op, tuple(operands), (output,), data if op.is_view else None))

@@ -24,6 +24,11 @@ class Lifted:
     __slots__ = ()
     is_symbolic = False
 
+    @property
+    def is_too_long(self) -> bool:
+        """To be worth carrying on, as a maximum of maxima of maxima is."""
+        return False
+
     def concrete(self) -> int | Fraction:
         raise NotImplementedError
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from math import gcd
 from typing import Any, TypeVar
 
 import sympy
@@ -15,6 +16,7 @@ from convcost.numbers.exact import Lifted, Number, Undecided
 
 T = TypeVar("T")
 _MOST_TERMS = 3000
+_MOST_IN_A_FIELD = 400  # parts of a formula
 _FEW = 8
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -32,9 +34,13 @@ class _Unknown:
     def __bool__(self) -> bool:
         raise _undecided(self.expression)
 
+    def __str__(self) -> str:
+        return " or ".join(sorted(symbol.name for symbol in self.expression.free_symbols))
+
 
 def _undecided(expression: sympy.Expr) -> Undecided:
-    return Undecided(" or ".join(sorted(symbol.name for symbol in expression.free_symbols)))
+    """Most are caught at once, so its symbols are named only when it is printed."""
+    return Undecided(_Unknown(expression))
 
 
 def read_with_symbols(read: Callable[[dict[str, Number]], T], names: Sequence[str]) -> T:
@@ -62,6 +68,11 @@ def _terms(expression: sympy.Expr) -> tuple[sympy.Expr, ...]:
 
 
 @lru_cache(maxsize=2**14)
+def _length(expression: sympy.Expr) -> int:
+    return 1 + sum(map(_length, expression.args))
+
+
+@lru_cache(maxsize=2**14)
 def _product(left: sympy.Expr, right: sympy.Expr) -> sympy.Expr:
     """Multiplied out, but not inside floors: sums of such terms then compare and cancel at a glance."""
     if len(_terms(left)) * len(_terms(right)) > _MOST_TERMS:
@@ -83,8 +94,24 @@ def _floor(expression: sympy.Expr) -> sympy.Expr:
     return sympy.Add(*whole, carried, below)
 
 
+@lru_cache(maxsize=2**14)
 def _lowest(expression: sympy.Expr) -> Any:
-    """A lower bound, where the terms' signs give one. SymPy's own reasoning is too slow to ask at every layer."""
+    """A lower bound. SymPy's own reasoning is too slow to ask at every layer."""
+    lowest = _lowest_by_signs(expression)
+    if lowest is not -sympy.oo:
+        return lowest
+    # A floor that is taken away is at most what it rounds: k - floor(k/2) - 1 is at least k/2 - 1, and whole, so 0.
+    terms = [term.as_coeff_Mul() for term in _terms(expression)]
+    relaxed = [_product(c, each.args[0]) if c < 0 and isinstance(each, sympy.floor) else c * each for c, each in terms]
+    lowest = _lowest_by_signs(sympy.Add(*relaxed))
+    is_whole = all(c.is_Integer and (isinstance(each, sympy.floor) or each.is_integer) for c, each in terms)
+    if not (is_whole and lowest.is_finite):
+        return lowest
+    step = gcd(*(int(c) for c, _ in terms))
+    return step * sympy.ceiling(lowest / step)
+
+
+def _lowest_by_signs(expression: sympy.Expr) -> Any:
     constant, rest = expression.as_coeff_Add()
     for term in _terms(rest) if rest else ():
         coefficient, factors = term.as_coeff_Mul()
@@ -231,6 +258,10 @@ class Symbolic(Lifted):
     def __hash__(self) -> int:
         return hash(self.expression)
 
+    @property
+    def is_too_long(self) -> bool:
+        return _length(self.expression) > _MOST_IN_A_FIELD
+
     def concrete(self) -> int:
         raise _undecided(self.expression)
 
@@ -250,7 +281,7 @@ class Symbolic(Lifted):
         # What they all share stands outside, or a maximum of maxima would double in length at every merge.
         shared = sympy.Add(*set.intersection(*(set(_terms(each)) for each in kept)))
         rests = [each - shared for each in kept]
-        if sum(1 for rest in rests for _ in sympy.preorder_traversal(rest)) > 20 * _MOST_TERMS:
+        if sum(map(_length, rests)) > 20 * _MOST_TERMS:
             raise _undecided(self.expression)
         return _number(shared + sympy.Max(*rests, evaluate=False))
 

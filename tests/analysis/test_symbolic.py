@@ -75,3 +75,14 @@ def test_a_peak_that_depends_on_an_overwrite_is_a_bound(spec, cli):
 def test_a_layer_that_may_change_nothing_makes_the_peak_a_bound(spec):
     net = spec("adaptive_avgpool(7)", input="[4, n, n]", head="vars: {n: 9}")
     assert convcost.analyze(net, symbolic="n").certainty()["peak_memory_bytes"] == "at_most"
+
+
+def test_a_deep_residual_network_has_a_short_formula_for_its_field(spec):
+    head = (
+        "vars: {k: 3, p: 1}\nblocks:\n  unit:\n    - main: conv(3, k, padding=%s, repeat=2)\n    - add(input, main)\n"
+    )
+    assert (
+        convcost.analyze(spec("unit(repeat=100)", head=head % "k//2"), symbolic="k").totals()["receptive_field"]
+        == ["200*k - 199"] * 2
+    )
+    assert "Parameters" in str(convcost.analyze(spec("unit(repeat=30)", head=head % "p"), symbolic=["k", "p"]))

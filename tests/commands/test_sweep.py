@@ -6,6 +6,7 @@ import numpy
 import pytest
 
 import convcost
+from convcost.commands.sweep import pareto
 
 BRANCHY = """
     vars: {c: 8, k: 3, size: 30, n: 1, up: 2}
@@ -133,3 +134,12 @@ def test_a_missing_file_is_not_a_failed_sweep(cli, model):
 def test_fewer_macs_break_a_tie(spec):
     net = spec("conv(c, k)", head="vars: {c: 4, k: 3}")
     assert convcost.sweep(net, {"c": [4, 8], "k": [5, 1, 3]}, maximize="c").designs[0]["vars"] == {"c": 8, "k": 1}
+
+
+@pytest.mark.parametrize("goals", [2, 3, 4, 5])
+@pytest.mark.parametrize("levels", [3, 40, 10**6])
+def test_the_front_of_many_designs_is_that_of_comparing_every_pair(goals, levels):
+    points = numpy.random.default_rng(0).integers(levels, size=(1500, goals))
+    points[:, -1] = points[:, -1] // 4 - points[:, :-1].sum(1)  # so that the goals conflict
+    beats = (points[:, None] <= points).all(2) & (points[:, None] < points).any(2)
+    assert (pareto.unbeaten(list(points.T)) == ~beats.any(0)).all()

@@ -1,7 +1,6 @@
 """What makes one design better than another."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy
@@ -79,35 +78,3 @@ def _parse_goal(text: str, grid: Grid, profile: Profile | None, wants_more: bool
     if metric.unit is TIME and not (profile and (profile.training or not metric.is_of_training)):
         raise missing_device(metric, "A goal on")
     return Goal(metric.limit, False, metric.is_minimum if wants_more is None else wants_more)
-
-
-def unbeaten(ranks: Sequence[numpy.ndarray]) -> numpy.ndarray:
-    """Which designs no other beats: by being as good on every goal, and better on one."""
-    points, of_design = numpy.unique(numpy.stack(ranks, 1), axis=0, return_inverse=True)
-    kept = numpy.zeros(len(points), bool)
-    if len(ranks) == 2:  # sorted by the first goal, a point stays if it sets a record on the second
-        kept[0] = True
-        kept[1:] = points[1:, 1] < numpy.minimum.accumulate(points[:-1, 1])
-    elif len(ranks) == 3:
-        kept[:] = list(_off_the_staircase(points[:, 1:].tolist()))
-    else:
-        left = numpy.arange(len(points))
-        while len(left):
-            kept[left[0]] = True
-            left = left[(points[left] < points[left[0]]).any(1)]
-    return kept[of_design.reshape(-1)]
-
-
-def _off_the_staircase(points: list[list[int]]) -> Iterator[bool]:
-    """For each point of two goals, whether no earlier one is as good on both."""
-    xs: list[int] = []  # the best so far, with x rising and y falling
-    ys: list[int] = []
-    for x, y in points:
-        before = bisect_right(xs, x)
-        is_new = not before or ys[before - 1] > y
-        if is_new:
-            start = end = bisect_left(xs, x)
-            while end < len(ys) and ys[end] >= y:
-                end += 1
-            xs[start:end], ys[start:end] = [x], [y]
-        yield is_new

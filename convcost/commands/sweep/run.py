@@ -13,8 +13,9 @@ from convcost.commands.options import Options
 from convcost.commands.result import SCHEMA, Result
 from convcost.commands.sweep.designs import Designs
 from convcost.commands.sweep.evaluate import evaluate
-from convcost.commands.sweep.goals import Aims, Goal, unbeaten
+from convcost.commands.sweep.goals import Aims, Goal
 from convcost.commands.sweep.grid import Grid
+from convcost.commands.sweep.pareto import unbeaten
 from convcost.numbers.exact import exported
 from convcost.passes.recipe import Recipe
 from convcost.readers import Model

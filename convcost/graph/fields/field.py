@@ -41,6 +41,19 @@ class Field(NamedTuple):
     def phases(self) -> int:
         return sum([len(track.span.phases) for track in self.tracks])
 
+    @property
+    def is_on_plain_axes(self) -> bool:
+        """Each track is simply the index of one axis, as in any plain feature map."""
+        for track in self.tracks:
+            if (
+                len(track.digits) != 1
+                or track.irregular_order
+                or type(step := track.digits[0].step) is not int
+                or step != 1
+            ):
+                return False
+        return True
+
     def touches(self, axes: Collection[int]) -> bool:
         return any([track.touches(axes) for track in self.tracks])  # noqa: C419 (quicker for two or three)
 

@@ -5,7 +5,7 @@ from math import gcd, lcm
 from operator import index
 from typing import NamedTuple
 
-from convcost.graph.fields.windows import Window
+from convcost.graph.fields.windows import Sliding, Window
 from convcost.numbers.exact import LARGEST_VALUE, Number, divide, holds, largest, smallest, surely
 
 # Past this many phases a span keeps only their envelope, which is a bound. It allows a 14-level U-Net.
@@ -56,6 +56,13 @@ class Span(NamedTuple):
         return self.period_after(window) * min(index(taps[2]) if taps else 1, 2 * len(self.phases))
 
     def through(self, window: Window) -> "Span":
+        if (
+            type(window) is Sliding
+            and len(self.phases) == 1
+            and type(advance := self.advance * window.advance) is int
+            and advance <= LARGEST_VALUE
+        ):
+            return Span(advance, (self._read(window, 0),))  # most layers, without the work for phases
         period = self.period_after(window)
         if period > MOST_PHASES:
             raise Unfollowable
@@ -118,4 +125,7 @@ def _hull(extents: "list[Extent | None] | list[Extent]") -> Extent | None:
     firsts, lasts = zip(*read)
     if type(sum(firsts) + sum(lasts)) is int:
         return min(firsts), max(lasts)
-    return smallest(firsts), largest(lasts)
+    hull = smallest(firsts), largest(lasts)
+    if any(getattr(end, "is_too_long", False) for end in hull):
+        raise Unfollowable
+    return hull

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from math import prod
 from operator import index
 from typing import ClassVar
@@ -23,7 +24,7 @@ from convcost.graph.fields.windows import Resizing, Sliding, Transposed, Window
 from convcost.graph.node import FieldOf, Node, Op, Products
 from convcost.graph.ops.products import real_products
 from convcost.graph.tensor import Tensor
-from convcost.numbers.exact import Number, Shape, ceil_div, concrete, divide, holds, largest, smallest, surely
+from convcost.numbers.exact import Number, Shape, ceil_div, concrete, divide, holds, is_plain, largest, smallest, surely
 
 Padding = tuple[tuple[Number, Number], ...]  # before and after, per axis
 
@@ -89,9 +90,19 @@ class Windowed(Op):
     def _window(self, kernel: Number, stride: Number, before: Number, dilation: Number) -> Window:
         return Sliding(kernel, stride, before, dilation)
 
+    @cached_property
+    def _windows(self) -> list[Window]:
+        return list(map(self._window, self.kernel, self.stride, [pad[0] for pad in self.padding], self.dilation))
+
+    @cached_property
+    def _moves_nothing(self) -> bool:
+        sides = [size for pad in self.padding for size in pad]
+        return is_plain(*self.kernel, *self.stride, *sides) and {*self.kernel, *self.stride} == {1} and not any(sides)
+
     def _slid(self, node: Node, field: Field) -> Field:
-        axes = zip(self.spatial_axes(node), self.kernel, self.stride, self.padding, self.dilation)
-        windows = {axis: self._window(k, stride, pad[0], dilation) for axis, k, stride, pad, dilation in axes}
+        if self._moves_nothing and not field.channels and field.is_on_plain_axes:
+            return field
+        windows = dict(zip(self.spatial_axes(node), self._windows))
         try:
             return field.slid(windows, node.data.shape, node.output.shape)
         except Unfollowable:
@@ -167,7 +178,7 @@ class Conv(Windowed):
         return Sliding(kernel, stride, before, dilation)
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
-        if node.operand("offsets"):  # it reads wherever they point
+        if node.operands[3:] and node.operand("offsets"):  # it reads wherever they point
             raise Unfollowable
         data, channel_axis = field_of(node.data), (len(node.data.shape) + self.channel_axis(),)
         if surely(self.groups == 1):

@@ -43,6 +43,8 @@ class Norm(Op):
 
     def field(self, node: Node, field_of: FieldOf) -> Field:
         field = field_of(node.data)
+        if not self.axes and node.origin is None:  # a spec's batch norm
+            return field
         if field.touches(self.axes):
             field = field.also_global(self.kind)
         elif self.axes:

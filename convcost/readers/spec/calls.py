@@ -101,6 +101,8 @@ def bind(call: Call, callee: Callee, scope: Scope) -> tuple[list[Value], dict[st
             if keyword.startswith("in_"):
                 advice = " Input sizes are inferred: leave it out."
             raise call.text.error(f"{callee.name} has no argument '{keyword}'.{advice}", offset)
+    if len(ordered) >= callee.fewest_arguments and not (named and named.keys() & list(parameters)[: len(ordered)]):
+        return ordered, named
     for position, (name, default) in enumerate(parameters.items()):
         if position < len(ordered):
             if name in named and name not in getattr(callee, "only_by_name", ()):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[2]
 # The wheel carries specs/ inside the package; a clone keeps it at the top.
-_FOLDER = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"
+FOLDER = _PACKAGE / "specs" if (_PACKAGE / "specs").is_dir() else _PACKAGE.parent / "specs"
 
 
 def _folded(name: str) -> str:
@@ -14,7 +14,7 @@ def _folded(name: str) -> str:
 
 @cache
 def _paths() -> dict[str, Path]:
-    return {_folded(path.stem): path for path in _FOLDER.glob("*.yaml")}
+    return {_folded(path.stem): path for path in FOLDER.glob("*.yaml")}
 
 
 def builtin_names() -> list[str]:

@@ -1,13 +1,15 @@
 """Runs a parsed spec's steps, to build its graph."""
 
+from collections.abc import Hashable
+from fractions import Fraction
 from operator import index
 
 from convcost.errors import ConvcostError, suggestion
-from convcost.graph import Graph, Port, Tensor, needed_for
+from convcost.graph import Graph, Op, Port, Tensor, needed_for
 from convcost.graph.builder import Builder
 from convcost.graph.ops.elementwise import Misfit
 from convcost.graph.ops.spatial import NothingLeft
-from convcost.numbers.exact import LARGEST_VALUE, Undecided, holds
+from convcost.numbers.exact import LARGEST_VALUE, Lifted, Shape, Undecided, holds
 from convcost.readers.request import Request
 from convcost.readers.spec.arguments import whole
 from convcost.readers.spec.calls import Callee, bind, find_callee
@@ -15,7 +17,7 @@ from convcost.readers.spec.definition import Spec
 from convcost.readers.spec.expressions import place
 from convcost.readers.spec.includes import Dilator, include
 from convcost.readers.spec.inputs import doubt_about, read_inputs, with_indices
-from convcost.readers.spec.library import INCLUDE, BlockUse, Builtin, Use
+from convcost.readers.spec.library import INCLUDE, BlockUse, Builtin
 from convcost.readers.spec.misfits import in_a_specs_words
 from convcost.readers.spec.scope import Called, Inside, Scope
 from convcost.readers.spec.sharing import SharedWeights, Sharing
@@ -29,6 +31,7 @@ MOST_LAYERS = 100_000
 _MOST_WORK = 8_000_000
 _WORK_PER_CALL = 12
 _MOST_NAME_LENGTH = 1000
+_PLAIN_TYPES = frozenset({int, bool, str, tuple, Fraction})
 
 
 class Expander:
@@ -46,7 +49,12 @@ class Expander:
         self.sharing: Sharing | None = None
         self.dilator: Dilator | None = None
         self.insides: list[Inside] = []
-        self.names: dict[tuple[int, tuple[bool, ...]], tuple[Body, list[list[str]]]] = {}
+        # By a body and the names of its tensors: whether each step has a source, and the names of its calls.
+        self.readings: dict[Hashable, tuple[list[tuple[Step, bool, list[str]]], Body]] = {}
+        self.layers: dict[Hashable, tuple[Op, tuple[Shape, ...], Shape]] = {}  # with the shapes of weights and result
+        self.has_plain_sizes = not any(
+            isinstance(each, Lifted) for each in (*request.variables.values(), request.batch)
+        )
         self.work = 0
 
     def expand(self, name: str) -> Graph:
@@ -100,10 +108,11 @@ class Expander:
 
     def _run_body(self, body: Body, scope: Scope, path: str, is_top: bool = False) -> Tensor:
         current = scope["input"]
-        has_source = _find_sources(body, scope)
-        if (id(body), has_source) not in self.names:
-            self.names[id(body), has_source] = body, name_calls(body, has_source, is_top)
-        for step, sourced, names in zip(body.steps, has_source, self.names[id(body), has_source][1]):
+        key = id(body), *[name for name, value in scope.items() if type(value) is Tensor]
+        if key not in self.readings:
+            has_source = _find_sources(body, set(key[1:]))
+            self.readings[key] = list(zip(body.steps, has_source, name_calls(body, has_source, is_top))), body
+        for step, sourced, names in self.readings[key][0]:
             current = self._run_step(step, scope, path, _source(step, scope) if sourced else current, names)
         return current
 
@@ -116,11 +125,11 @@ class Expander:
         if step.condition is None or step.condition(scope):
             for call, name in zip(step.calls[len(step.calls) - len(names) :], names):
                 x = self._run_call(call, scope, f"{path}.{name}" if path and name else path or name, x, calls)
-                results[name.partition(".")[2]] = x
+                results[name] = x
         if step.label:
             scope[step.label.value] = x
             if calls or len(results) > 1:
-                results.pop("", None)
+                results = {name.partition(".")[2]: each for name, each in results.items() if "." in name}
                 scope.insides[step.label.value] = inside = Inside(calls, range(start, len(self.nodes)), results)
                 self.insides.append(inside)
         return x
@@ -154,7 +163,8 @@ class Expander:
         self.stack.append(call)
         outer_sharing = self.sharing
         try:
-            self._check_limits(path)
+            if len(self.stack) > MOST_NESTING + 1 or self.work > _MOST_WORK or len(path) > _MOST_NAME_LENGTH:
+                raise self._past_a_limit()
             if call.share is not None:
                 self.sharing = self.shared.start(call.share, scope, copy, outer_sharing)
             if callee is INCLUDE:
@@ -184,10 +194,20 @@ class Expander:
         if not isinstance(callee, Builtin):
             named.update(zip(callee.parameters, ordered))
             return self._run_block(callee, named, scope, path, x, inner)
+        # Deep networks make the same few layers again and again. The types keep `true` apart from 1.
+        values = *ordered, *named.values()
+        types = tuple(map(type, values))
+        can_recur = self.has_plain_sizes and not self.dilator and _PLAIN_TYPES.issuperset(types)
+        key = can_recur and (callee, x.shape, values, types, *named)
+        if known := self.layers.get(key):
+            return self._add_layer(known[0], (x,), known[1], path, known[2])
         use = callee.make(x, *ordered, **named)
         if isinstance(use, BlockUse):
             return self._run_block(*use, scope, path, x, inner)
-        return self._add_layer(use, path, x)
+        output = self._add_layer(*use, path)
+        if key and use.inputs:
+            self.layers[key] = use.op, use.weights, output.shape
+        return output
 
     def _run_block(
         self, block: BlockDefinition, given: dict[str, Value], caller: Scope, path: str, x: Tensor, inner: list[Scope]
@@ -213,13 +233,14 @@ class Expander:
         self.insides[-1].is_opened = True  # of its outputs, only the first goes on by itself
         return x if result is None else _outputs_named(result, inner[-1])[0].tensor
 
-    def _check_limits(self, path: str) -> None:
+    def _past_a_limit(self) -> ConvcostError:
         if len(self.stack) > MOST_NESTING + 1:
-            raise ConvcostError(f"Blocks nest past the limit of {MOST_NESTING} levels. Does one call itself?")
+            return ConvcostError(f"Blocks nest past the limit of {MOST_NESTING} levels. Does one call itself?")
         if self.work > _MOST_WORK:
-            raise ConvcostError(f"This spec takes more work to expand than the limit of {MOST_LAYERS:,} layers allows.")
-        if len(path) > _MOST_NAME_LENGTH:
-            raise ConvcostError(f"A layer's name passes the limit of {_MOST_NAME_LENGTH:,} characters.")
+            return ConvcostError(
+                f"This spec takes more work to expand than the limit of {MOST_LAYERS:,} layers allows."
+            )
+        return ConvcostError(f"A layer's name passes the limit of {_MOST_NAME_LENGTH:,} characters.")
 
     def _explain(self, error: Exception, call: Call, path: str) -> Exception:
         outermost = self.stack[0]
@@ -230,10 +251,18 @@ class Expander:
             context += f", from {file}{source.line_number(outermost.text.start)}"
         return place(error, call.text, call.offset, f"In {context}: ")
 
-    def _add_layer(self, use: Use, path: str, x: Tensor) -> Tensor:
+    def _add_layer(
+        self,
+        op: Op,
+        inputs: tuple[Tensor, ...],
+        weight_shapes: tuple[Shape, ...],
+        path: str,
+        shape: Shape | None = None,
+    ) -> Tensor:
+        """`shape` is that of its result, if that is known already."""
         if len(self.nodes) >= MOST_LAYERS:
             raise ConvcostError(f"This passes the limit of {MOST_LAYERS:,} layers.")
-        op, operands, weight_shapes = use
+        operands = inputs
         self.work += len(operands)
         if self.dilator and operands:
             op = self.dilator.adjusted(op, operands[0])
@@ -241,20 +270,23 @@ class Expander:
             weights = tuple([Tensor.parameter(shape, self.dtype) for shape in weight_shapes])
             operands += self.sharing.next_weights(weights) if self.sharing else weights
         try:
-            output = self.builder.add(op, operands, path)
+            output = self.builder.add(op, operands, path, shape)
         except (Misfit, NothingLeft) as error:
             raise in_a_specs_words(error, op, operands[0]) from None
-        if output.shape is not x.shape and not all(holds(size <= LARGEST_VALUE) for size in output.shape):
+        if (
+            shape is None
+            and output.shape is not operands[0].shape
+            and not all(holds(size <= LARGEST_VALUE) for size in output.shape)
+        ):
             raise ConvcostError("A size of the output reaches the limit of 2^63.")
-        if self.dilator and use.inputs:
+        if self.dilator and inputs:
             self.dilator.note(output)
         self.origins.append((self.stack[-1], self.stack[0]))
         return output
 
 
-def _find_sources(body: Body, scope: Scope) -> tuple[bool, ...]:
+def _find_sources(body: Body, tensors: set[Hashable]) -> tuple[bool, ...]:
     """For each step, whether it starts with a tensor."""
-    tensors = {name for name, value in scope.items() if type(value) is Tensor}
     found = []
     for step in body.steps:
         first = step.calls[0]

@@ -69,6 +69,7 @@ class Parser:
         self.next = self.tokens[0]
         self.names: set[str] = set()
         self.work = 0  # of evaluating what has been parsed so far
+        self.may_fail = False  # an expression so far may raise an error that points into this text
         self._depth = 0
 
     def take(self) -> Token:
@@ -142,7 +143,7 @@ class Parser:
         rest = []
         while _LEVELS.get(self.next.text) == level:
             rest.append((self.take(), self.expression(level + 1)))
-        text = self.text
+        text, self.may_fail = self.text, True
 
         def evaluate(scope: Scope) -> Value:
             value = first(scope)
@@ -165,7 +166,7 @@ class Parser:
         return evaluate
 
     def _applying(self, function: Callable[..., Value], offset: int, *operands: Expression) -> Expression:
-        text = self.text
+        text, self.may_fail = self.text, True
 
         def evaluate(scope: Scope) -> Value:
             try:
@@ -262,6 +263,7 @@ class Parser:
     def _lookup(self, token: Token) -> Expression:
         text, name = self.text, token.text
         self.names.add(name)
+        self.may_fail |= name not in values.WORDS
 
         def evaluate(scope: Scope) -> Value:
             try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from convcost.graph import UniqueNames
@@ -63,12 +64,18 @@ class BlockDefinition:
     names: set[str]  # that they read
     home: Home | None = None  # where it is not that of its caller
 
+    @cached_property
+    def fewest_arguments(self) -> int:
+        """That may go without their names."""
+        return max((n for n, default in enumerate(self.parameters.values(), 1) if default is None), default=0)
+
 
 def parse_body(tree: Tree) -> Body:
     trees = tree.values if isinstance(tree, Items) else [tree]
     if not trees:
         raise tree.error("This needs at least one step.")
-    steps = tuple(map(_parse_step, trees))
+    known: dict[str, Step] = {}
+    steps = tuple([_parse_step(each, known) for each in trees])
     labels: dict[str, Text] = {}
     for label in (step.label for step in steps if step.label):
         if label.value in labels:
@@ -78,7 +85,8 @@ def parse_body(tree: Tree) -> Body:
     return Body(steps, frozenset(labels))
 
 
-def _parse_step(tree: Tree) -> Step:
+def _parse_step(tree: Tree, known: dict[str, Step]) -> Step:
+    """`known` has the steps of plain numbers so far, by their text: a generated spec repeats a few of them."""
     label = None
     if isinstance(tree, Entries) and tree.pairs:
         if len(tree.pairs) > 1:
@@ -89,6 +97,8 @@ def _parse_step(tree: Tree) -> Step:
         raise tree.error("A step is one line, such as `conv(64, 3) -> relu`. Put a list of steps under `blocks`.")
     if not tree.value:
         raise (label or tree).error("This step is empty. Write a call, such as `conv(64, 3)`.")
+    if same := known.get(tree.value):
+        return Step(label, tuple([Call(call.callee, tree, *call[2:]) for call in same.calls]), *same[2:])
     parser = Parser(tree)
     calls = [_parse_call(parser, is_first=True)]
     while parser.skip("->"):
@@ -102,7 +112,10 @@ def _parse_step(tree: Tree) -> Step:
             "A condition ends its step. Put the calls after it in a step of their own.", parser.next.offset
         )
     parser.finish("'->', 'if' or the end of the step", _STEP_ADVICE.get(parser.next.text, ""))
-    return Step(label, tuple(calls), condition, parser.work - start, parser.names)
+    step = Step(label, tuple(calls), condition, parser.work - start, parser.names)
+    if not parser.may_fail:
+        known[tree.value] = step
+    return step
 
 
 def _check_label(label: Text, value: Tree) -> None:

@@ -203,12 +203,20 @@ COMPARISONS = {
 
 def calculate(symbol: str, left: Value, right: Value) -> Value:
     function = ARITHMETIC[symbol]
+    if (
+        type(left) is type(right) is int
+        and type(result := function(left, right)) is int
+        and abs(result) < LARGEST_VALUE
+    ):
+        return result
     if type(left) in (int, Fraction) and type(right) in (int, Fraction):
         return bounded(function(left, right))
     return per_axis(lambda a, b: bounded(function(a, b)), left, right)
 
 
 def compare(symbol: str, left: Value, right: Value) -> bool:
+    if type(left) is type(right) is int:
+        return COMPARISONS[symbol](left, right)
     if symbol in ("==", "!="):
         return _equal(left, right) == (symbol == "==")
     answers = per_axis(lambda a, b: bool(COMPARISONS[symbol](a, b)), left, right)

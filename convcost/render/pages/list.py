@@ -14,17 +14,19 @@ def _holds_for(device: Profile) -> str:
 
 def page(listing: Listing, view: View) -> Page:
     specs = []
-    for kind, reports in listing.by_kind().items():
+    for kind, records in listing.by_kind().items():
         specs.append(Row([kind, "", "", "", ""], tone="strong"))
-        for report in reports:
-            figures = formatting.short(report.params), formatting.short(report.macs), notation.field_cell(report.field)
-            specs.append(Row([report.model, *figures, " ".join(report.graph.variables)], indent=1))
+        for each in records:
+            counts = (formatting.short(each["totals"][key]) for key in ("params", "macs"))
+            specs.append(
+                Row([each["model"], *counts, notation.field_of_record(each), " ".join(each["vars"])], indent=1)
+            )
     devices = [Row([device.name, _holds_for(device)]) for device in listing.devices]
     devices.append(Row(["tflite-micro", "The arena in RAM, and the file in flash, of any microcontroller."]))
     titles = [Column("spec", "left"), Column("params"), Column("MACs"), Column("field")]
     return [
         Table([*titles, Column("variables", "left", wraps=20)], specs),
         Table([Column("device", "left"), Column("holds for", "left", wraps=20)], devices),
-        Note(notation.field_legend([report.field for report in listing.models]), "dim"),
+        Note(notation.FIELD_LEGEND, "dim"),
         Note("Try: convcost count resnet50 --set width=32 --device rtx4090", "dim"),
     ]

@@ -13,6 +13,7 @@ from convcost.numbers.exact import Number, Shape, is_plain, surely
 from convcost.render.page import Cell
 
 _LONGEST_FORMULA = 120
+FIELD_LEGEND = "A field with + is also global, by another path."
 MARKS = dict.fromkeys(Certainty, "") | {Certainty.AT_LEAST: "≥", Certainty.AT_MOST: "≤", Certainty.UNKNOWN: "~"}
 IN_WORDS = dict.fromkeys(Certainty, "") | {
     Certainty.AT_LEAST: "at least ",
@@ -55,13 +56,25 @@ def field_cell(field: ReceptiveField) -> Cell:
     return Cell(MARKS[field.certainty] + _per_axis(field.size) + ("+" if field.global_through else ""))
 
 
+def field_of_record(record: dict[str, Any]) -> str:
+    """As `field_cell`, from the `totals` and `certainty` of the JSON."""
+    sizes, certainty = record["totals"]["receptive_field"], Certainty(record["certainty"]["receptive_field"])
+    is_global = record["totals"]["receptive_field_global"]
+    if certainty is Certainty.UNKNOWN:
+        return "unknown"
+    if sizes is None:
+        return "global" if is_global else ""
+    size = formatting.shape(sizes[:1] if len(set(sizes)) == 1 else sizes)
+    return MARKS[certainty] + size + ("+" if is_global else "")
+
+
 def stride(field: ReceptiveField) -> str:
     return _per_axis(field.stride) if field.stride else ""
 
 
 def field_legend(fields: list[ReceptiveField]) -> str:
     has_mark = any(field_cell(field).text.endswith("+") for field in fields if field.global_through)
-    return "A field with + is also global, by another path." if has_mark else ""
+    return FIELD_LEGEND if has_mark else ""
 
 
 def field_sentence(field: ReceptiveField) -> str:

@@ -7,9 +7,10 @@ import numpy
 
 from convcost.analysis.figures import Certainty
 from convcost.analysis.metrics import BY_KEY, BY_LIMIT
+from convcost.commands.sweep.goals import Goal
 from convcost.commands.sweep.run import Sweep
 from convcost.numbers import formatting
-from convcost.numbers.units import TIME
+from convcost.numbers.units import COUNT, TIME
 from convcost.readers.spec.values import show
 from convcost.render.page import Cell, Column, Command, Heading, Note, Page, Row, Sheet, Table, View
 from convcost.render.pages import notation
@@ -52,9 +53,9 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
 def remarks(sweep: Sweep) -> list[Note | Command]:
     parts: list[Note | Command] = []
     if sweep.pareto and sweep.passed:
-        *first, last = [f"{'more' if goal.wants_more else 'less'} {goal.label}" for goal in sweep.pareto]
+        *first, last = [f"{'more' if goal.wants_more else _less_of(goal)} {goal.label}" for goal in sweep.pareto]
         goals = f"{', '.join(first)} and {last}"
-        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}.".replace("less MACs", "fewer MACs")))
+        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}."))
     if sweep.objective and sweep.best is not None:
         superlative = "largest" if sweep.objective.wants_more else "smallest"
         parts.append(
@@ -79,6 +80,10 @@ def remarks(sweep: Sweep) -> list[Note | Command]:
     return [*_rejections(sweep), *parts]
 
 
+def _less_of(goal: Goal) -> str:
+    return "fewer" if not goal.is_variable and BY_LIMIT[goal.name].unit is COUNT else "less"
+
+
 def _rejections(sweep: Sweep) -> Iterator[Note]:
     rejections = sorted(sweep.figures.rejections.values(), key=lambda each: -each.designs)
     for reason, example, count in rejections[:_MOST_REASONS]:
@@ -88,17 +93,6 @@ def _rejections(sweep: Sweep) -> Iterator[Note]:
         yield Note(
             f"{sum(each.designs for each in others):,} more are invalid. --format json gives every reason.", "warn"
         )
-
-
-def _field(record: dict[str, Any]) -> str:
-    sizes, certainty = record["totals"]["receptive_field"], Certainty(record["certainty"]["receptive_field"])
-    is_global = record["totals"]["receptive_field_global"]
-    if certainty is Certainty.UNKNOWN:
-        return "unknown"
-    if sizes is None:
-        return "global" if is_global else ""
-    size = formatting.shape(sizes[:1] if len(set(sizes)) == 1 else sizes)
-    return notation.MARKS[certainty] + size + ("+" if is_global else "")
 
 
 def design_table(sweep: Sweep, designs: numpy.ndarray, view: View) -> Table:
@@ -116,7 +110,7 @@ def design_table(sweep: Sweep, designs: numpy.ndarray, view: View) -> Table:
     def cell(record: dict[str, Any], key: str) -> Cell:
         value = record["totals"][key]
         if key == "receptive_field":
-            return Cell(_field(record), value=max(value or (0,)))
+            return Cell(notation.field_of_record(record), value=max(value or (0,)))
         if value is None:
             return Cell("?")
         return Cell(notation.MARKS[record["certainty"][key]] + BY_KEY[key].unit.short(value), value=value)

@@ -169,3 +169,9 @@ def test_the_list_is_grouped_by_kind(cli):
     firsts = [line.split()[0] for line in cli("list").stdout.splitlines() if line.strip()]
     assert firsts.index("lessons") < firsts.index("two-3x3") < firsts.index("transformers") < firsts.index("vit_b_16")
     assert set(builtin_names()) <= set(firsts)
+
+
+def test_the_index_is_what_counting_gives(monkeypatch):
+    counted = convcost.list_builtins().counted_afresh()
+    monkeypatch.setattr("convcost.commands.listing.Listing.counted_afresh", lambda self: "the index is out of date")
+    assert convcost.list_builtins().records == counted, "run: python -m convcost.commands.listing"

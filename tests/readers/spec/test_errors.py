@@ -108,3 +108,7 @@ def test_bad_options(cli, arguments, message):
 def test_any_text_gives_a_result_or_our_error(data):
     report = read(data.draw(mutated_specs()))
     assert report is None or report.macs == sum(layer["macs"] for layer in report.to_dict()["layers"])
+
+
+def test_an_error_in_a_repeated_line_points_at_its_own_line(spec, cli):
+    assert "net.yaml:5:5" in cli("count", spec("conv(3, 15)", "conv(3, 15)", "conv(3, 15)"), code=2).text

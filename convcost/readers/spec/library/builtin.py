@@ -52,9 +52,13 @@ class Builtin:
     def is_variadic(self) -> bool:
         return len(self.parameters) < len(self._signature)
 
+    @cached_property
+    def fewest_arguments(self) -> int:
+        return list(self.parameters.values()).count(None)
+
     @property
     def needs_arguments(self) -> bool:
-        return self.is_variadic or None in self.parameters.values()
+        return self.is_variadic or self.fewest_arguments > 0
 
     @cached_property
     def only_by_name(self) -> frozenset[str]:

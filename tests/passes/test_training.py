@@ -1,5 +1,6 @@
 """Every backward rule, held against autograd."""
 
+import numpy
 import pytest
 import torch
 import torch.nn.functional as F
@@ -107,6 +108,19 @@ def test_each_function_keeps_what_autograd_keeps(name):
 )
 def test_each_layer_keeps_what_autograd_keeps(make):
     against_autograd(nn.Sequential(nn.Conv2d(4, 4, 1), make()), inputs=[SHAPE])
+
+
+@pytest.mark.parametrize(
+    ("function", "kept"),
+    [
+        (lambda x: x[:, [2, 1, 0]], 3 * 8),
+        (lambda x: x[numpy.array([1, 0])], 2 * 8),
+        (lambda x: x * torch.tensor([1.0, 2, 3, 4]), 4 * 4),
+    ],
+)
+def test_a_tensor_made_from_pythons_numbers_is_kept(function, kept):
+    net = Net(lambda s, x: function(s.fc(x)).sum(), fc=nn.Linear(4, 4))
+    assert against_autograd(net, inputs=["2x4"])["saved_bytes"] == kept
 
 
 def test_resnet18_by_the_figures_of_autograd():

@@ -42,7 +42,8 @@ class _Maker(internals.TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        read = {ref(tensor.untyped_storage()) for tensor in _dense(args)}
+        is_fresh = func is torch.ops.aten.lift_fresh.default  # `torch.tensor` hands over what it has just made
+        read = set() if is_fresh else {ref(tensor.untyped_storage()) for tensor in _dense(args)}
         self.read |= read
         self.made |= {ref(tensor.untyped_storage()) for tensor in _dense([result])} - read
         return result

@@ -29,6 +29,7 @@ _ABOUT_GRADIENTS = {
     _Tensor.requires_grad_,
     _Tensor.data.__get__,
 }
+_INDEXERS = {_Tensor.__getitem__, _Tensor.__setitem__}
 _SPECIAL = {*_DEVICE_QUESTIONS, *_READERS, *_DIFFERENTIATORS, *_TEMPLATES, _Tensor.type, _Tensor.cuda}
 
 
@@ -47,6 +48,9 @@ class Disguise(OnAnyMachine):
         try:
             if self._watch and func in _ABOUT_GRADIENTS:
                 return _as_if_with_autograd(self._watch, func, args, kwargs or {})
+            if self._watch and func in _INDEXERS and args[0].is_meta:
+                index = tuple(map(_as_index, args[1])) if isinstance(args[1], tuple) else _as_index(args[1])
+                args = (args[0], index, *args[2:])
             if func in _SPECIAL or (kwargs and "device" in kwargs) or is_flex_attention(func):
                 return self._special(func, types, args, kwargs or {})
             return func(*args, **kwargs) if kwargs else func(*args)
@@ -69,6 +73,13 @@ class Disguise(OnAnyMachine):
             if isinstance(args[place], torch.Tensor) and args[place].is_meta:
                 args = (*args[:place], args[place].new_empty(0, device=self.home), *args[place + 1 :])
         return super().__torch_function__(func, types, args, kwargs)
+
+
+def _as_index(index: Any) -> Any:
+    """torch makes a tensor of a list, which autograd keeps. For a tensor without values, it does so unseen."""
+    is_listed = isinstance(index, list | tuple | range) and len(index) > 0 and all(type(each) is int for each in index)
+    is_array = hasattr(index, "__array_interface__") and index.ndim > 0
+    return torch.as_tensor(index, device="cpu") if is_listed or is_array else index
 
 
 def _as_if_with_autograd(watch: GradientWatch, func: Any, args: Any, kwargs: Any) -> Any:

@@ -153,10 +153,10 @@ class Recorder(internals.TorchDispatchMode):
         if rule is None:
             with self:
                 return func.decompose(*args, **kwargs)
-        if operator.name == "lift_fresh":
-            self._values.of(tensors[0], is_fresh=True)
         if watch:
             watch.look_at_caller()
+        if operator.name == "lift_fresh":
+            self.writer.note_fresh(tensors[0])
         before = list(map(self.writer.current, tensors))
         written = operator.written(arguments)
         changed = written + operator.updated_in_passing(arguments)

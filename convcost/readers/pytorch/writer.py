@@ -82,6 +82,12 @@ class NodeWriter:
                 if operand and operand.is_constant and isinstance(given, torch.Tensor):
                     self.constants.setdefault(operand, given.clone())
 
+    def note_fresh(self, tensor: torch.Tensor) -> None:
+        """It was just made from Python's numbers. In training that is new memory, which autograd may keep."""
+        value = self._values.of(tensor, is_fresh=True)
+        if self.watch:
+            self.add("lift_fresh", _FRESH, (), (value.tensor,), result=tensor)
+
     def _viewed(self, result: torch.Tensor, said: Translation) -> TracedValue | None:
         data = said.operands[0] if said.operands else None
         return self._values.of(data) if isinstance(data, torch.Tensor) and shares_memory(result, data) else None

@@ -217,6 +217,13 @@ def test_an_unknown_op_is_flagged(cli, write):
     assert "MACs at least 24" in text and "mine::mix" in text
 
 
+@pytest.mark.parametrize("name", ["Normal", "Gamma", "Beta"])
+def test_drawing_from_a_distribution_holds_no_products(name):
+    draw = getattr(torch.distributions, name)
+    report = convcost.analyze(Net(lambda s, x: draw(*s.fc(x).exp().chunk(2, 1)).rsample(), fc=nn.Linear(4, 6)), ["2x4"])
+    assert (report.macs, report.uncounted) == (2 * 4 * 6, [])
+
+
 def test_the_user_can_give_the_macs_of_an_op(cli, write):
     code = """
         import convcost, torch

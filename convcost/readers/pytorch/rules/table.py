@@ -94,6 +94,7 @@ FREE = re.compile(
     r"|[a-z_]*[a-z]_copy|_pack_padded_sequence|_?fake_quantize\w+|_?upsample_\w+|segment_reduce"
     r"|_?sparse_(coo|csr|csc|compressed)_tensor\w*|_?(values|indices)|c?(row|col)_indices|_?coalesced?|_to_sparse\w*"
     r"|(\w+_pool\dd\w*|\w+_pad\dd|native_\w+_norm|_(log_)?softmax|select|slice|gelu|glu|hard\w+)_backward(_data)?"
+    r"|unfold_backward|_is_(all|any)_true|_standard_gamma|_sample_dirichlet|binomial|range|resize_as|is_same_size"
     r"|_nested_\w+|_padded_dense_to_jagged_forward|_jagged_to_padded_dense_forward"
     r"|torchvision::(_?(ps_)?roi_(align|pool)|nms)"
 )

@@ -205,6 +205,16 @@ def test_an_unknown_backward_pass_makes_a_bound_that_passes_no_limit(function, n
         convcost.check(net, {"train_memory": "1GB"}, inputs=["3x4"])
 
 
+def test_the_bound_for_an_inverse_stft_is_not_above_autograd():
+    def waves(self, x):
+        return torch.istft(torch.view_as_complex(self.fc(x)), 8, window=torch.ones(8)).sum()
+
+    report = convcost.analyze(Net(waves, fc=nn.Linear(2, 2)), ["16x5x11x2"], train=True)
+    window, envelope = 8, 8 + 10 * 2  # one for the whole batch
+    assert report.totals()["saved_bytes"] == 4 * (window + envelope)
+    assert report.uncounted == ["_fft_c2r"]
+
+
 def test_a_layer_that_was_dropped_at_random_makes_a_bound():
     net = Net(
         lambda s, x: s.a(x) if s.training and torch.rand(()) < 1 else s.b(s.a(x)), a=nn.Linear(4, 4), b=nn.Linear(4, 4)

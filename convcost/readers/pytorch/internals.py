@@ -25,6 +25,11 @@ def is_composite(func: Any) -> bool:
     return func.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd)
 
 
+def lowered_natively(func: Any, *args: Any, **kwargs: Any) -> Any:
+    """As eager mode lowers a composite operator. `func.decompose` prefers the compiler's version, written in Python."""
+    return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+
+
 def wrap_calls(module: nn.Module, wrapper: Callable[..., Any]) -> None:
     """`wrapper` gets the module, the function that runs it with its hooks, and the arguments."""
     vars(module)[CALL_WRAPPER] = partial(wrapper, module, module._call_impl)

@@ -152,6 +152,8 @@ class Recorder(internals.TorchDispatchMode):
         rule = (find_training_rule if watch else find_rule)(operator, arguments)
         if rule is None:
             with self:
+                if watch and operator.qualified_name == "istft":  # Python's version has an envelope for each signal
+                    return internals.lowered_natively(func, *args, **kwargs)
                 return func.decompose(*args, **kwargs)
         if watch:
             watch.look_at_caller()

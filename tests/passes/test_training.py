@@ -28,7 +28,7 @@ def against_autograd(model, **options):
 UNARY = """neg floor ceil round trunc frac sign tril triu relu sigmoid tanh exp exp2 expm1 sqrt rsqrt reciprocal tan abs
     log log2 log10 log1p logit sin cos asin acos atan sinh cosh asinh acosh atanh erf erfc erfinv nan_to_num clone"""
 ACTIVATIONS = "relu relu6 hardtanh silu mish hardswish hardsigmoid leaky_relu elu selu celu"
-REDUCTIONS = "sum mean var std amax amin logsumexp prod"
+REDUCTIONS = "sum nansum nanmean mean var std amax amin logsumexp prod"
 FUNCTIONS = {
     **{name: lambda a, b, name=name: getattr(torch, name)(a) for name in UNARY.split()},
     **{f"F.{name}": lambda a, b, name=name: getattr(F, name)(a) for name in ACTIVATIONS.split()},
@@ -44,6 +44,13 @@ FUNCTIONS = {
     "over a constant": lambda a, b: a / torch.full(SHAPE, 2.0),
     "mul_": lambda a, b: a.mul_(b),
     "addcmul": lambda a, b: torch.addcmul(a, a, b),
+    "lerp": lambda a, b: a.lerp(b, 0.5),
+    "lerp by a constant": lambda a, b: a.lerp(b, torch.full(SHAPE, 0.5)),
+    "lerp by a weight": lambda a, b: a.lerp(b, a + b),
+    "index_add": lambda a, b: a.index_add(1, INDEX + 0, b[:, :3]),
+    "index_add of a constant": lambda a, b: a.index_add(1, INDEX + 0, b[:, :3].detach()),
+    "index_copy": lambda a, b: a.index_copy(1, torch.arange(4), b),
+    "index_copy of a constant": lambda a, b: a.index_copy(1, torch.arange(4), b.detach()),
     "clamp": lambda a, b: a.clamp(0, 1),
     "where": lambda a, b: torch.where(a > 0, a, b),
     "masked_fill": lambda a, b: a.masked_fill(b > 0, 0),

@@ -7,7 +7,7 @@ _KEEP_NOTHING = "sub rsub neg floor ceil round trunc frac sign sgn tril triu tri
 _KEEP_THEIR_RESULT = "relu sigmoid tanh exp exp2 expm1 sqrt rsqrt reciprocal tan"
 _KEEP_THEIR_OPERANDS = """relu6 hardtanh gelu silu mish hardswish hardsigmoid softplus prelu threshold hardshrink
     softshrink abs log log2 log10 log1p logit sin cos asin acos atan sinh cosh asinh acosh atanh erf erfc erfinv clamp
-    clamp_min clamp_max maximum minimum max min atan2 nan_to_num lerp"""
+    clamp_min clamp_max maximum minimum max min atan2 nan_to_num"""
 # In place they have lost their operand, and can work from their result.
 _KEEP_EITHER = "leaky_relu elu selu celu"
 _KEEP_THEIR_MASK = "where masked_fill"
@@ -44,6 +44,8 @@ def backward_of(node: Node, autograd: Autograd) -> Backward:
             return _of_factors(node, autograd)
         case "addcmul":
             return of_a_product(inputs[1], inputs[2], 0, autograd)._replace(temporaries=[result])
+        case "lerp":  # the ends matter only to the gradient of the weight between them
+            return Backward(inputs if inputs[2:] and inputs[2] in autograd.needs_gradient else inputs[2:])
         case "div" if inputs[-1] in autograd.needs_gradient and len(inputs) == 2:
             return Backward(inputs, temporaries=[result, result])
         case "div":

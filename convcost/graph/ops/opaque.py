@@ -12,7 +12,7 @@ from convcost.graph.tensor import Tensor
 
 # For their backward pass.
 _KEEP_INDICES = """assign as_strided unfold diagonal diag_embed col2im upsample roll rot90 index index_put
-    index_put_impl unsafe_index_put index_add index_copy index_fill scatter scatter_add slice_scatter select_scatter
+    index_put_impl unsafe_index_put index_fill scatter scatter_add slice_scatter select_scatter
     repeat_interleave max_unpool2d max_unpool3d affine_grid_generator pack_padded_sequence""".split()
 _KEEP_OPERANDS = """grid_sampler_2d grid_sampler_3d masked_select weight_norm_interface mse_loss
     smooth_l1_loss huber_loss nll_loss_forward nll_loss2d_forward
@@ -29,6 +29,11 @@ class Opaque(Op):
         return merged([field_of(tensor).given_up() for tensor in node.inputs], ())
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if self.kind in ("index_add", "index_copy"):
+            target, indices, source = node.inputs[:3]
+            if source in autograd.needs_gradient:  # which is kept only for its shape
+                return Backward([indices, source])
+            return Backward([indices] if self.kind == "index_copy" and target in autograd.needs_gradient else [])
         if self.kind in _KEEP_INDICES:
             return Backward(indices_among(node.inputs))
         return Backward([*node.inputs, *node.outputs[1:]]) if self.kind in _KEEP_OPERANDS else UNKNOWN

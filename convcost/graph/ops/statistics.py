@@ -137,6 +137,8 @@ class Reduce(Op):
         return field if self.keeps_axes else field.moved(lambda axis: axis - sum(gone < axis for gone in self.axes))
 
     def backward(self, node: Node, autograd: Autograd) -> Backward:
+        if self.kind == "nansum":  # for where its NaNs were
+            return Backward([node.data])
         if self.is_sum or self.kind == "cumsum":
             return PASSES_ON if self.kind == "sum" else KEEPS_NOTHING
         if self.kind == "global_maxpool":

@@ -212,6 +212,12 @@ def test_an_unknown_backward_pass_makes_a_bound_that_passes_no_limit(function, n
         convcost.check(net, {"train_memory": "1GB"}, inputs=["3x4"])
 
 
+def test_a_bilinear_layer_keeps_only_its_operands():
+    net = Net(lambda s, x: s.pair(s.fc(x), s.fc(x)).sum(), fc=nn.Linear(4, 4), pair=nn.Bilinear(4, 4, 16))
+    report = convcost.analyze(net, ["3x4"], train=True)
+    assert (report.totals()["saved_bytes"], report.training.unknown) == (2 * 3 * 4 * 4, ["bilinear"])
+
+
 def test_the_bound_for_an_inverse_stft_is_not_above_autograd():
     def waves(self, x):
         return torch.istft(torch.view_as_complex(self.fc(x)), 8, window=torch.ones(8)).sum()

@@ -18,7 +18,7 @@ from convcost.graph.ops.joining import Concat, Stack
 from convcost.graph.ops.layout import Embedding, MapEmbedding, Pad, Permute, Rearrange, Reshape, Roll, Select, Slice
 from convcost.graph.ops.map_attention import MapAttention
 from convcost.graph.ops.opaque import Absorbed, Declared, Kernel, Opaque, Uncounted, Unused
-from convcost.graph.ops.products import Contraction, Distances, GroupedMatMul, MatMul
+from convcost.graph.ops.products import Contraction, Distances, EndOfBilinear, GroupedMatMul, MatMul
 from convcost.graph.ops.sequences import Attention, Recurrent
 from convcost.graph.ops.shuffles import PixelShuffle, PixelUnshuffle, Shuffle
 from convcost.graph.ops.spatial import Conv, Pool, Resize, Unfold, Windowed
@@ -38,6 +38,7 @@ __all__ = [
     "Distances",
     "Dropout",
     "Embedding",
+    "EndOfBilinear",
     "Expand",
     "GroupedMatMul",
     "Identity",

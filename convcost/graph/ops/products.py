@@ -158,6 +158,14 @@ class Distances(MatMul):
         return super().backward(node, autograd)._replace(keeps=[*node.inputs, node.output], is_known=False)
 
 
+class EndOfBilinear(MatMul):
+    """The second of its two products. autograd keeps nothing from between them, and works that out again."""
+
+    def backward(self, node: Node, autograd: Autograd) -> Backward:
+        backward = super().backward(node, autograd)
+        return backward._replace(keeps=[each for each in backward.keeps if each is not node.data], is_known=False)
+
+
 @dataclass(eq=False, repr=False)
 class Contraction(Op):
     """A matrix product that is written as a multiply, perhaps some views, and a sum or a mean."""

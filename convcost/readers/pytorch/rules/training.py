@@ -32,6 +32,12 @@ def _linear(call: OperatorCall) -> Translation | list[Translation]:
     return product if _can_merge(call.tensors[0], call.rank - 1) else _after_a_copy(product, call)
 
 
+def _bilinear(call: OperatorCall) -> list[Translation]:
+    first, second = products.bilinear(call)
+    assert isinstance(second.op, ops.MatMul)
+    return [first, second._replace(op=ops.EndOfBilinear("bilinear", second.op.left, second.op.right, second.op.result))]
+
+
 def _instance_norm(call: OperatorCall) -> Translation | list[Translation]:
     norm = elementwise.norm(call)
     return norm if call.tensors[0].is_contiguous() else _after_a_copy(norm, call)
@@ -68,6 +74,7 @@ _RULES: dict[str, Rule] = {
     "dropout": _dropout,
     "detach": _detach,
     "linear": _linear,
+    "bilinear": _bilinear,
     "instance_norm": _instance_norm,
     "scaled_dot_product_attention": _attention,
 }

@@ -26,7 +26,8 @@ def against_autograd(model, **options):
 
 
 UNARY = """neg floor ceil round trunc frac sign tril triu relu sigmoid tanh exp exp2 expm1 sqrt rsqrt reciprocal tan abs
-    log log2 log10 log1p logit sin cos asin acos atan sinh cosh asinh acosh atanh erf erfc erfinv nan_to_num clone"""
+    log log2 log10 log1p logit sin cos asin acos atan sinh cosh asinh acosh atanh erf erfc erfinv nan_to_num clone
+    deg2rad rad2deg sinc"""
 ACTIVATIONS = "relu relu6 hardtanh silu mish hardswish hardsigmoid leaky_relu elu selu celu"
 REDUCTIONS = "sum nansum nanmean mean var std amax amin logsumexp prod"
 FUNCTIONS = {
@@ -44,6 +45,13 @@ FUNCTIONS = {
     "over a constant": lambda a, b: a / torch.full(SHAPE, 2.0),
     "mul_": lambda a, b: a.mul_(b),
     "addcmul": lambda a, b: torch.addcmul(a, a, b),
+    **{name: getattr(torch, name) for name in "remainder fmod fmax fmin logaddexp".split()},
+    "remainder of a number": lambda a, b: a % 2,
+    "remainder of a constant": lambda a, b: a % b.detach(),
+    "complex": lambda a, b: torch.complex(a, b).real,
+    "complex with a constant": lambda a, b: torch.complex(a, b.detach()).real,
+    "polar": lambda a, b: torch.polar(a, b).angle(),
+    "pixel_shuffle with no batch": lambda a, b: F.pixel_shuffle(a[0], 2),
     "lerp": lambda a, b: a.lerp(b, 0.5),
     "lerp by a constant": lambda a, b: a.lerp(b, torch.full(SHAPE, 0.5)),
     "lerp by a weight": lambda a, b: a.lerp(b, a + b),

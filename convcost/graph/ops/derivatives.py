@@ -3,11 +3,11 @@
 from convcost.graph.backward import KEEPS_NOTHING, PASSES_ON, UNKNOWN, Autograd, Backward, indices_among, of_a_product
 from convcost.graph.node import Node
 
-_KEEP_NOTHING = "sub rsub neg floor ceil round trunc frac sign sgn tril triu trilu fill mean"
-_KEEP_THEIR_RESULT = "relu sigmoid tanh exp exp2 expm1 sqrt rsqrt reciprocal tan"
+_KEEP_NOTHING = "sub rsub neg floor ceil round trunc frac sign sgn tril triu trilu fill mean deg2rad rad2deg"
+_KEEP_THEIR_RESULT = "relu sigmoid tanh exp exp2 expm1 sqrt rsqrt reciprocal tan polar"
 _KEEP_THEIR_OPERANDS = """relu6 hardtanh gelu silu mish hardswish hardsigmoid softplus prelu threshold hardshrink
     softshrink abs log log2 log10 log1p logit sin cos asin acos atan sinh cosh asinh acosh atanh erf erfc erfinv clamp
-    clamp_min clamp_max maximum minimum max min atan2 nan_to_num"""
+    clamp_min clamp_max maximum minimum max min atan2 nan_to_num fmax fmin logaddexp angle sinc"""
 # In place they have lost their operand, and can work from their result.
 _KEEP_EITHER = "leaky_relu elu selu celu"
 _KEEP_THEIR_MASK = "where masked_fill"
@@ -44,6 +44,10 @@ def backward_of(node: Node, autograd: Autograd) -> Backward:
             return _of_factors(node, autograd)
         case "addcmul":
             return of_a_product(inputs[1], inputs[2], 0, autograd)._replace(temporaries=[result])
+        case "remainder" | "fmod":
+            return Backward(inputs if inputs[1:] and inputs[1] in autograd.needs_gradient else ())
+        case "complex":  # each part, for its type
+            return Backward([part for part in inputs if part in autograd.needs_gradient])
         case "lerp":  # the ends matter only to the gradient of the weight between them
             return Backward(inputs if inputs[2:] and inputs[2] in autograd.needs_gradient else inputs[2:])
         case "div" if inputs[-1] in autograd.needs_gradient and len(inputs) == 2:

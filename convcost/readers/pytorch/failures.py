@@ -12,6 +12,7 @@ import torch
 
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
+from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.request import Input
 
 USER_ERRORS = (Exception, SystemExit)  # a script may parse its arguments, or exit, as it is imported
@@ -63,7 +64,11 @@ def _factory_advice(name: str, arguments: Sequence[str]) -> str:
 
 
 def explain_run(error: BaseException, name: str, layer: str, inputs: Sequence[Input]) -> ConvcostError:
-    shapes = formatting.listed(formatting.shape(item.shape) for item in inputs if item.is_shape)
+    # An input that is no shape may be a dict or a record of tensors.
+    inside = (
+        tuple(tensor.shape) for item in inputs if not item.is_shape for _, tensor in named_tensors(item.value, "")
+    )
+    shapes = formatting.listed(map(formatting.shape, [*(item.shape for item in inputs if item.is_shape), *inside]))
     advice = ""
     if "more than 1 value per channel" in str(error):
         advice = "A batch norm cannot train on one value. Give --batch 2 or more."

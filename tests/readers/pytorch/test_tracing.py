@@ -286,6 +286,11 @@ def test_an_input_in_a_dataclass_with_slots():
 
 
 @pytest.mark.skipif(not hasattr(torch, "_grouped_mm"), reason="this torch has no grouped product")
+def test_a_failure_names_the_tensors_inside_an_input():
+    with pytest.raises(convcost.ConvcostError, match="on the input 2x3: KeyError"):
+        convcost.analyze(Net(lambda s, batch: batch["depth"]), [{"image": torch.rand(2, 3)}])
+
+
 def test_each_row_meets_one_expert():
     ends = torch.tensor([1, 3, 8], dtype=torch.int32)
     net = Net(lambda s, x: torch._grouped_mm(x, s.experts, ends), experts=(3, 16, 32))

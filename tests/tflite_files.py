@@ -13,7 +13,8 @@ CONVERTED = Path(__file__).parent / "data" / "tflite"
 def write_tflite(tensors, operators):
     """`tensors` gives each name its role (input, output, weight, state or between) and shape. All are float32.
 
-    An operator is (name, inputs, outputs). A name that the schema lacks is a custom operator's.
+    An operator is (name, inputs, outputs). A name that the schema lacks is a custom operator's, and the bytes of
+    its options may follow.
     """
     builder = flatbuffers.Builder()
     numbers = {name: number for number, name in enumerate(tensors)} | {None: -1}
@@ -39,11 +40,12 @@ def write_tflite(tensors, operators):
         buffers.append(table("Buffer", **data))
         fields = {"Name": builder.CreateString(name), "Shape": integers(shape), "IsVariable": role == "state"}
         stored.append(table("Tensor", Buffer=len(buffers) - 1, **fields))
-    for name, inputs, outputs in operators:
+    for name, inputs, outputs, *options in operators:
         code = getattr(tflite.BuiltinOperator, name, tflite.BuiltinOperator.CUSTOM)
         codes.append(table("OperatorCode", BuiltinCode=code, CustomCode=builder.CreateString(name)))
         inputs, outputs = (integers(map(numbers.get, names)) for names in (inputs, outputs))
-        steps.append(table("Operator", OpcodeIndex=len(codes) - 1, Inputs=inputs, Outputs=outputs))
+        own = {"CustomOptions": builder.CreateByteVector(*options)} if options else {}
+        steps.append(table("Operator", OpcodeIndex=len(codes) - 1, Inputs=inputs, Outputs=outputs, **own))
     inputs, outputs = (integers(numbers[n] for n in tensors if tensors[n][0] == role) for role in ("input", "output"))
     graph = table("SubGraph", Tensors=tables(stored), Operators=tables(steps), Inputs=inputs, Outputs=outputs)
     model = table("Model", Version=3, OperatorCodes=tables(codes), Subgraphs=tables([graph]), Buffers=tables(buffers))

@@ -1,5 +1,6 @@
 """The converted files are described in tests/data/tflite/README.md."""
 
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -99,6 +100,20 @@ def test_a_streaming_model_is_counted_for_one_run():
     report = convcost.analyze(write_tflite(tensors, operators))
     assert (report.macs, report.params, report.complete) == (8, 8, True)
     assert "keeps state" in report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("padding", "result"), [(1, (1, 4 * 2 + 4 - 3, 5 * 3 + 4 - 1, 7)), (2, (1, 4 * 2 + 4, 5 * 3 + 4, 7))]
+)
+def test_mediapipes_transposed_convolution(padding, result):
+    tensors = {"x": ("input", (1, 5, 6, 3)), "w": ("weight", (7, 4, 4, 3)), "b": ("weight", (7,))}
+    tensors["y"] = "output", result
+    operator = "Convolution2DTransposeBias", ["x", "w", "b"], ["y"]
+    report = convcost.analyze(write_tflite(tensors, [(*operator, struct.pack("<3i", padding, 3, 2))]))
+    assert (report.macs, report.params, report.complete) == (5 * 6 * 3 * 4 * 4 * 7, 7 * 4 * 4 * 3 + 7, True)
+    assert tuple(report.layers[-1].output_shape) == result
+    with pytest.raises(convcost.ConvcostError, match="malformed"):
+        convcost.analyze(write_tflite(tensors, [operator]))
 
 
 def test_a_custom_operator_is_flagged_and_fails_a_limit(cli):

@@ -51,7 +51,7 @@ class StoredOperator(NamedTuple):
     is_custom: bool
     inputs: list[int]  # -1 for one that is left out
     outputs: list[int]
-    options: Any  # as the schema's class for them
+    options: Any  # as the schema's class for them; for a custom operator, the first of its own bytes
 
 
 class Subgraph(NamedTuple):
@@ -133,4 +133,6 @@ def _operator(operator: Any, names: list[tuple[str, bool]]) -> StoredOperator:
         options.Init(table.Bytes, table.Pos)
     inputs, outputs = _listed(operator.InputsAsNumpy()), _listed(operator.OutputsAsNumpy())
     name, is_custom = names[operator.OpcodeIndex()]
+    if is_custom and operator.CustomOptionsLength():
+        options = operator.CustomOptionsAsNumpy()[:_MOST_VALUES].tobytes()
     return StoredOperator(name, is_custom, inputs, outputs, options)

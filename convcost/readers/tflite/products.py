@@ -1,5 +1,6 @@
 """Rules for the TFLite operators that slide a window or hold products. Layouts are those of TFLite's schema."""
 
+import struct
 from math import prod
 
 from tflite.Padding import Padding as PaddingMode
@@ -49,6 +50,20 @@ def transposed_convolution(call: OperatorCall) -> Said:
         wanted = zip(call.stored[0].values[1:-1], op.output_sizes(sizes), padding)
         op.padding = tuple((before, after + own - size) for size, own, (before, after) in wanted)
     return Said(op, call.with_weights(2, 1, 3))
+
+
+def mediapipes_transposed_convolution(call: OperatorCall) -> Said:
+    """Its options are a C struct: the padding (1 for same, 2 for valid), then the strides across and down."""
+    mode, across, down = struct.unpack_from("<3i", call.operator.options)
+    channels, *kernel, _ = call.shape(1)
+    stride = down, across
+    if min(*stride, *kernel) < 1:
+        raise ValueError("a kernel or stride is below 1")
+    # It cuts off what a plain convolution would add to an input of this size, which the builtin one does not.
+    cut = [max(k - (n - 1) % s - 1, 0) if mode == 1 else 0 for n, k, s in zip(call.shape()[1:-1], kernel, stride)]
+    padding = tuple((each // 2, each - each // 2) for each in cut)
+    op = ops.Conv("conv_transpose", tuple(kernel), stride, padding, (1, 1), True, channels, 1, True, (0, 0))
+    return Said(op, call.with_weights(0, 1, 2))
 
 
 def pool(call: OperatorCall) -> Said:

@@ -193,4 +193,5 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
         HASHTABLE_LOOKUP HASHTABLE_SIZE VAR_HANDLE READ_VARIABLE ASSIGN_VARIABLE CALL_ONCE""",
 }
 RULES = {name: rule for rule, names in (_WITH_PRODUCTS | _WITHOUT_PRODUCTS).items() for name in names.split()}
+CUSTOM_RULES: dict[str, Rule] = {"Convolution2DTransposeBias": products.mediapipes_transposed_convolution}
 FREE = frozenset(name for names in _WITHOUT_PRODUCTS.values() for name in names.split())

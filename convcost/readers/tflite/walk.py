@@ -112,10 +112,11 @@ class Walker:
         name = call.operator.name
         if name in _CONTROL_FLOW and self._is_free_inside(call.operator, depth=0):
             return [rules.free(call)]
-        if call.operator.is_custom or name not in rules.RULES:
+        rule = (rules.CUSTOM_RULES if call.operator.is_custom else rules.RULES).get(name)
+        if rule is None:
             return [Said(ops.Uncounted(name), call.with_learned())]
         try:
-            said = as_dilated(call, dilation, rules.RULES[name]) if dilation else rules.RULES[name](call)
+            said = as_dilated(call, dilation, rule) if dilation else rule(call)
         except NotStored:
             return [rules.free(call)]
         steps = said if isinstance(said, list) else [said]

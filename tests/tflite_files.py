@@ -13,8 +13,8 @@ CONVERTED = Path(__file__).parent / "data" / "tflite"
 def write_tflite(tensors, operators):
     """`tensors` gives each name its role (input, output, weight, state or between) and shape. All are float32.
 
-    An operator is (name, inputs, outputs). A name that the schema lacks is a custom operator's, and the bytes of
-    its options may follow.
+    An operator is (name, inputs, outputs). A name that the schema lacks is a custom operator's.
+    Options may follow: a dict by the schema's names, or a custom operator's bytes.
     """
     builder = flatbuffers.Builder()
     numbers = {name: number for number, name in enumerate(tensors)} | {None: -1}
@@ -44,7 +44,15 @@ def write_tflite(tensors, operators):
         code = getattr(tflite.BuiltinOperator, name, tflite.BuiltinOperator.CUSTOM)
         codes.append(table("OperatorCode", BuiltinCode=code, CustomCode=builder.CreateString(name)))
         inputs, outputs = (integers(map(numbers.get, names)) for names in (inputs, outputs))
-        own = {"CustomOptions": builder.CreateByteVector(*options)} if options else {}
+        own = {}
+        if options and code == tflite.BuiltinOperator.CUSTOM:
+            own = {"CustomOptions": builder.CreateByteVector(*options)}
+        elif options:
+            kind = f"{name.title().replace('_', '')}Options"
+            own = {
+                "BuiltinOptions": table(kind, **options[0]),
+                "BuiltinOptionsType": getattr(tflite.BuiltinOptions, kind),
+            }
         steps.append(table("Operator", OpcodeIndex=len(codes) - 1, Inputs=inputs, Outputs=outputs, **own))
     inputs, outputs = (integers(numbers[n] for n in tensors if tensors[n][0] == role) for role in ("input", "output"))
     graph = table("SubGraph", Tensors=tables(stored), Operators=tables(steps), Inputs=inputs, Outputs=outputs)

@@ -116,6 +116,20 @@ def test_mediapipes_transposed_convolution(padding, result):
         convcost.analyze(write_tflite(tensors, [operator]))
 
 
+def test_space_and_depth_are_traded_at_any_size():
+    tensors = {"x": ("input", (1, 8, 8, 3)), "deep": ("between", (1, 2, 2, 48)), "y": ("output", (1, 4, 4, 12))}
+    operators = [
+        ("SPACE_TO_DEPTH", ["x"], ["deep"], {"BlockSize": 4}),
+        ("DEPTH_TO_SPACE", ["deep"], ["y"], {"BlockSize": 2}),
+    ]
+    path = write_tflite(tensors, operators)
+    report = convcost.analyze(path, ["5x16x8x3"])
+    assert tuple(report.to_dict()["outputs"][0]["shape"]) == (5, 8, 4, 12)
+    assert (report.field.size, report.peak_memory_bytes) == ((4, 4), 2 * 5 * 16 * 8 * 3 * 4)
+    with pytest.raises(convcost.ConvcostError, match="blocks of 4 do not fit 1x9x8x3"):
+        convcost.analyze(path, ["1x9x8x3"])
+
+
 def test_a_custom_operator_is_flagged_and_fails_a_limit(cli):
     path = write_tflite({"x": ("input", (1, 4)), "y": ("output", (1, 2))}, [("ethos-u", ["x"], ["y"])])
     assert convcost.analyze(path).uncounted == ["ethos-u"]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import prod
 
 from convcost.graph import ops
+from convcost.numbers import formatting
 from convcost.readers.tflite import products
 from convcost.readers.tflite.call import PREVIOUS, NotStored, OperatorCall, Said
 
@@ -131,6 +132,24 @@ def _resize(call: OperatorCall) -> Said:
     return Said(op, call.data())
 
 
+def _pixel_shuffle(call: OperatorCall) -> list[Said]:
+    """Our op has its channels first."""
+    block = call.option("BlockSize")
+    if call.operator.name == "DEPTH_TO_SPACE":
+        op = ops.PixelShuffle("pixel_shuffle", block)
+        fits = block > 0 and call.shape()[3] % block**2 == 0
+    else:
+        op = ops.PixelUnshuffle("pixel_unshuffle", block)
+        fits = block > 0 and all(size % block == 0 for size in call.shape()[1:3])
+    if not fits:
+        raise ValueError(f"blocks of {block} do not fit {formatting.shape(call.shape())}")
+    return [
+        Said(ops.Permute("permute", (0, 3, 1, 2)), call.data()),
+        Said(op, [PREVIOUS]),
+        Said(ops.Permute("permute", (0, 2, 3, 1)), [PREVIOUS]),
+    ]
+
+
 def _gather(call: OperatorCall) -> Said:
     table, indices = (1, 0) if call.operator.name == "EMBEDDING_LOOKUP" else (0, 1)
     if call.tensors[table].is_constant and not call.option("Axis"):  # type: ignore[union-attr]
@@ -183,9 +202,10 @@ _WITHOUT_PRODUCTS: dict[Rule, str] = {
     _strided_slice: "STRIDED_SLICE",
     _split: "SPLIT SPLIT_V",
     _resize: "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR",
+    _pixel_shuffle: "DEPTH_TO_SPACE SPACE_TO_DEPTH",
     _gather: "GATHER EMBEDDING_LOOKUP",
     _repeat: "TILE BROADCAST_TO",
-    free: """SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND SPACE_TO_DEPTH DEPTH_TO_SPACE TOPK_V2 SHAPE RANK FILL ZEROS_LIKE RANGE
+    free: """SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND TOPK_V2 SHAPE RANK FILL ZEROS_LIKE RANGE
         ONE_HOT GATHER_ND SCATTER_ND WHERE UNIQUE REVERSE_V2 REVERSE_SEQUENCE CUMSUM SEGMENT_SUM UNSORTED_SEGMENT_SUM
         UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD SPARSE_TO_DENSE DENSIFY MATRIX_DIAG
         MATRIX_SET_DIAG NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 BROADCAST_ARGS BITCAST BUCKETIZE DILATE

@@ -319,3 +319,18 @@ def test_more_outputs_own_losses_and_repeated_calls(function, options):
 
 def test_a_bfloat16_module_keeps_bfloat16():
     against_autograd(nn.Sequential(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.ReLU()).bfloat16(), inputs=[SHAPE])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        FUNCTIONS["grid_sample"],
+        FUNCTIONS["gather"],
+        lambda a, b: a.scatter(1, b.argmax(1, True), b[:, :1]),
+    ],
+)
+def test_a_file_that_picks_elements_keeps_what_autograd_keeps(function):
+    net, x = Net(lambda s, x: function(s.a(x), s.b(x)), a=nn.Conv2d(4, 4, 1), b=nn.Conv2d(4, 4, 1)), torch.rand(SHAPE)
+    file = convcost.analyze(exported(net, x), train=True)
+    assert not file.training.unknown
+    assert file.totals()["saved_bytes"] == against_autograd(net, inputs=[x])["saved_bytes"]

@@ -14,9 +14,9 @@ from convcost.graph.tensor import Tensor
 _KEEP_INDICES = """assign as_strided unfold diagonal diag_embed col2im upsample roll rot90 index index_put
     index_put_impl unsafe_index_put index_fill scatter scatter_add slice_scatter select_scatter
     repeat_interleave max_unpool2d max_unpool3d affine_grid_generator pack_padded_sequence
-    pixel_shuffle pixel_unshuffle""".split()
-_KEEP_OPERANDS = """grid_sampler_2d grid_sampler_3d masked_select weight_norm_interface mse_loss
-    smooth_l1_loss huber_loss nll_loss_forward nll_loss2d_forward
+    pixel_shuffle pixel_unshuffle gathernd scatternd scatterelements""".split()
+_KEEP_OPERANDS = """grid_sampler_2d grid_sampler_3d gridsample gatherelements masked_select weight_norm_interface
+    mse_loss smooth_l1_loss huber_loss nll_loss_forward nll_loss2d_forward
     binary_cross_entropy binary_cross_entropy_with_logits""".split()
 
 

@@ -85,6 +85,8 @@ FUNCTIONS = {
     "interpolate": lambda a, b: F.interpolate(a, scale_factor=2, mode="bilinear"),
     "grid_sample": lambda a, b: F.grid_sample(a, b[..., :2], align_corners=False),
     "unfold": lambda a, b: F.unfold(a, 3),
+    "fold": lambda a, b: F.fold(F.unfold(a, 3), 6, 3).sin(),
+    "fold with gaps": lambda a, b: F.fold(a.flatten(2), 17, 2, stride=3).sin(),
     "reflect": lambda a, b: F.pad(a, [1] * 4, "reflect"),
     "circular": lambda a, b: F.pad(a, [1] * 4, "circular"),
     "glu": lambda a, b: F.glu(a, 1),

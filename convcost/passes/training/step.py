@@ -92,7 +92,7 @@ class StepWriter:
             if node.view_of and output is node.output:
                 blocks[output] = blocks.get(node.view_of)
             else:
-                blocks[output] = output.like()
+                blocks[output] = _block_of(output, node)
                 makes.append(blocks[output])
         kept = []
         for tensor in self._flow.backwards[node].keeps if keeps and node in self._flow.backwards else ():
@@ -171,6 +171,12 @@ class StepWriter:
         total = so_far if is_alone else tensor.like()
         self._add(node.name, BACKWARD, [so_far, block], [] if is_alone else [total])
         self._set_gradient(tensor, total)
+
+
+def _block_of(output: Tensor, node: Node) -> Tensor:
+    """`fold` makes its result as large as its data and then shrinks it, which gives no memory back."""
+    is_shrunk = node.op.kind == "col2im" and surely(node.data.elements > output.elements)
+    return output.like(node.data.shape) if is_shrunk else output.like()
 
 
 def _same_size(first: Tensor, second: Tensor) -> bool:

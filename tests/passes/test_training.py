@@ -140,6 +140,15 @@ def test_a_tensor_made_from_pythons_numbers_is_kept(function, kept):
     assert against_autograd(net, inputs=["2x4"])["saved_bytes"] == kept
 
 
+def test_a_weight_that_is_given_new_memory_is_no_saved_activation():
+    def masked(self, x):
+        self.b.weight.data = self.b.weight.data * torch.ones(4, 4).tril()
+        return self.b(self.a(x)).sum()
+
+    totals = against_autograd(Net(masked, a=nn.Linear(4, 4), b=nn.Linear(4, 4)), inputs=["2x4"])
+    assert totals["saved_bytes"] == 2 * 4 * 4
+
+
 def test_resnet18_by_the_figures_of_autograd():
     """From following torch 2.14's autograd on a CPU, with AdamW."""
     for model in ("resnet18", "torchvision:resnet18"):

@@ -74,6 +74,8 @@ def saved_by_autograd(copy: ModelCopy, arguments: Arguments, has_checkpoints: bo
         result = arguments.call(copy.entry)
         in_loss = True
         loss = loss_of(result)
+    # After `weight.data = weight.data * mask`, the new memory is still a weight's.
+    maker.made -= {ref(weight.untyped_storage()) for weight in _dense(copy.module.parameters())}
     saved: Counter[str] = Counter()
     for packed in filter(None, (each() for each in packs)):
         for storage in (tensor.untyped_storage() for tensor in _dense([packed.tensor])):

@@ -45,8 +45,8 @@ def report(browser, cli):
     def report(*command, width=1200, **settings):
         cli(*command, "-o", "report.html")
         page = browser.new_page(viewport={"width": width, "height": 800}, **settings)
-        page.on("pageerror", trouble.append)
-        page.on("console", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("console", lambda message: trouble.append(message))
         page.on("request", lambda request: request.url.endswith("report.html") or trouble.append(request.url))
         page.goto(Path("report.html").resolve().as_uri())
         return page

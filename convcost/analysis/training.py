@@ -63,7 +63,7 @@ class TrainingCosts:
 
     @property
     def trainable_params(self) -> Number:
-        return sum([weight.real_numbers for weight in self.weights if weight.is_trained])
+        return sum([weight.real_numbers for weight in self.weights if weight.is_trained and weight.is_real_or_complex])
 
     @cached_property
     def lasting_bytes(self) -> Number:

@@ -202,3 +202,10 @@ def test_on_a_gpu_the_peak_leaves_out_the_rest_of_the_process(monkeypatch, spec)
     monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda: GIB + 1000)
     result = convcost.measure(spec("conv(2, 1, bias=false)"), optimizer="sgd", on="cpu", seconds=0.01)
     assert result.models[0].steps.peak_bytes == 1000 + 4 * (2 * 6 + 3 * 32 * 32)  # weights, momentum and the input
+
+
+@pytest.mark.parametrize(("name", "is_quantized"), [("dense_hybrid", True), ("dense_float16", False)])
+def test_a_file_says_that_its_quantized_weights_are_not_trained(name, is_quantized):
+    report = convcost.analyze(Path(__file__).parents[1] / "data" / "tflite" / f"{name}.tflite", train=True)
+    assert any("counted as frozen" in warning for warning in report.warnings) == is_quantized
+    assert (report.trainable_params < report.params) == is_quantized

@@ -7,6 +7,7 @@ from typing import Any
 from convcost.analysis.figures import Certainty, Figure
 from convcost.analysis.layers import Layer
 from convcost.analysis.training import Share, TrainingCosts
+from convcost.analysis.types import types_in
 from convcost.commands.options import Options
 from convcost.errors import ConvcostError
 from convcost.graph import Graph
@@ -18,6 +19,7 @@ _FROM_A_FILE = (
     "A file is trained as it is stored. If its exporter folded batch norms or dropped dropout, "
     "the source model needs more memory."
 )
+_QUANTIZED = "Its quantized weights take no gradient, so they are counted as frozen. Count the float model instead."
 
 
 class Training(TrainingCosts):
@@ -46,7 +48,10 @@ class Training(TrainingCosts):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.graph.warnings, *([_FROM_A_FILE] if self.graph.was_exported else [])]
+        if not self.graph.was_exported:
+            return list(self.graph.warnings)
+        is_quantized = any("int" in dtype for dtype in types_in(self.graph).weights)
+        return [*self.graph.warnings, _FROM_A_FILE, *([_QUANTIZED] if is_quantized else [])]
 
     @property
     def has_outputs_outside_the_loss(self) -> bool:

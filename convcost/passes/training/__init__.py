@@ -38,7 +38,7 @@ def _with_loss(graph: Graph) -> Graph:
     needs_gradient = with_gradients(graph)
     scores = next((port.tensor for port in graph.outputs if port.tensor in needs_gradient), None)
     if scores is None:
-        raise ConvcostError(f"{graph.name} has nothing to train: no output depends on a weight that is not frozen.")
+        raise ConvcostError(f"{graph.name} has nothing to train: the weights that it uses are frozen or quantized.")
     loss = Tensor((), scores.dtype)
     loss.is_constant = True  # it does not grow with the batch
     if len(scores.shape) < 2 or scores.is_complex:

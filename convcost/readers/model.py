@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from convcost.readers.pytorch.tracing import Traced
     from convcost.readers.spec.runs import BlockRun
 
+MOST_BYTES_FOR_REAL = 16 * 2**30  # that a model may take when it is run with values
+
 
 class Model(ABC):
     """Found and parsed, ready to be read with any inputs and variables."""

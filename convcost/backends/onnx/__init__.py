@@ -19,11 +19,15 @@ def owners_in(model: onnx.ModelProto) -> dict[str, str]:
     return of_nodes | {tensor.name: tensor.name.rpartition(".")[0] for tensor in model.graph.initializer}
 
 
+def refuse_more_than_one_file_holds(params: int, name: str) -> None:
+    if 4 * params > _MOST_BYTES:
+        raise ConvcostError(f"The weights of {name} pass 2 GB, which is the limit of one ONNX file.")
+
+
 def onnx_model(graph: Graph, folds_norms: bool = True, has_open_batch: bool = False) -> onnx.ModelProto:
     """A node is named after its layer, as `layer/Conv_0`, and a weight as in torch, `layer.weight`."""
     weights = {weight for node in graph.nodes for tensor in node.inputs for weight in tensor.parameters}
-    if 4 * sum(weight.elements for weight in weights) > _MOST_BYTES:
-        raise ConvcostError(f"The weights of {graph.name} pass 2 GB, which is the limit of one ONNX file.")
+    refuse_more_than_one_file_holds(sum(weight.elements for weight in weights), graph.name)
     if any(port.tensor.dtype not in ("float32", "int32", "int64") for port in graph.inputs):
         raise ConvcostError("A spec is written as ONNX in float32. Leave the type out of --input.")
     writer = Writer(graph)

@@ -10,21 +10,13 @@ from torch.utils.checkpoint import checkpoint
 
 from convcost.backends.torch.network import Network
 from convcost.errors import ConvcostError
-from convcost.numbers import formatting
 from convcost.passes.recipe import Recipe
 from convcost.passes.training.selection import groups_named
 from convcost.readers.pytorch.inputs import Arguments
 from convcost.readers.pytorch.nesting import named_tensors
 from convcost.readers.pytorch.subject import ModelCopy
-from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
 
 _LEARNING_RATE = 1e-6  # so that many steps on one input change little
-
-
-def refuse_if_too_large(peak_bytes: int, name: str) -> None:
-    if peak_bytes > MOST_BYTES_FOR_REAL:
-        needed, limit = map(formatting.byte_size, (peak_bytes, MOST_BYTES_FOR_REAL))
-        raise ConvcostError(f"A real step of {name} needs {needed}, past the limit of {limit}. Give a smaller --batch.")
 
 
 def prepare_to_train(copy: ModelCopy, arguments: Arguments, recipe: Recipe, name: str) -> None:

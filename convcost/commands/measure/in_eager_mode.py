@@ -10,12 +10,12 @@ from typing import NamedTuple
 import torch
 
 from convcost.backends.torch.network import Network
-from convcost.backends.torch.training import refuse_if_too_large
-from convcost.commands.count import Report, count, report_of
+from convcost.commands.count import Report, count
 from convcost.commands.measure.result import Measurement, Steps, Timing
 from convcost.commands.measure.steps import time_steps
 from convcost.commands.measure.turns import take_turns
 from convcost.commands.options import Options
+from convcost.commands.real_runs import refuse_a_step_too_large, refuse_inference_too_large, trace_whole
 from convcost.errors import ConvcostError
 from convcost.readers import Model
 from convcost.readers.pytorch.failures import USER_ERRORS, explain
@@ -23,7 +23,6 @@ from convcost.readers.pytorch.inputs import Arguments, make_arguments
 from convcost.readers.pytorch.process import repeatable
 from convcost.readers.pytorch.scopes import Meter, Scopes
 from convcost.readers.pytorch.subject import ModelCopy
-from convcost.readers.pytorch.weights import MOST_BYTES_FOR_REAL
 from convcost.readers.request import Input
 from convcost.runtimes.eager.machine import Clock, choose_device, clock_for, hardware_name, runtime_name, using_threads
 
@@ -58,19 +57,13 @@ def measure_models(
 def _prepare(model: Model, options: Options, device: torch.device) -> _Contender:
     if model.can_be_built:
         report = count(model, options)
-        if report.weight_bytes + report.peak_memory_bytes > MOST_BYTES_FOR_REAL:
-            raise ConvcostError(f"{model.name} needs over 16 GiB to run, which is the limit. Try count --device.")
-        _refuse_a_step_too_large(report, device)
+        refuse_inference_too_large(report)
+        _check_room_to_train(report, device)
         copy = ModelCopy.of_our_own(Network(report.as_read).to(device).eval())
         inputs = [Input(port.tensor.shape, port.tensor.dtype) for port in report.graph.inputs]
         return _Contender(report, copy, make_arguments(copy, inputs, device))
-    if options.until is not None:
-        raise ConvcostError("measure runs a torch model whole, so it cannot take --until.")
-    traced = model.trace(options.request)
-    if traced is None:
-        raise ConvcostError(f"PyTorch runs a spec or a torch model, and {model.name} is neither.")
-    report = report_of(model, traced.graph, options)
-    _refuse_a_step_too_large(report, device)
+    traced, report = trace_whole(model, options, "PyTorch runs a spec or a torch model")
+    _check_room_to_train(report, device)
     copy = traced.subject.with_weights()
     with traced.subject.imports():
         copy.evaluate()
@@ -80,10 +73,10 @@ def _prepare(model: Model, options: Options, device: torch.device) -> _Contender
     return _Contender(report, copy, arguments, traced.subject.imports)
 
 
-def _refuse_a_step_too_large(report: Report, device: torch.device) -> None:
+def _check_room_to_train(report: Report, device: torch.device) -> None:
     """A GPU that runs out of memory says so. A CPU may take the whole machine down."""
-    if report.training and device.type != "cuda":
-        refuse_if_too_large(report.training.peak_bytes, report.model)
+    if device.type != "cuda":
+        refuse_a_step_too_large(report)
 
 
 def _steps(contender: _Contender, seconds: float, clock: Clock) -> Steps | None:

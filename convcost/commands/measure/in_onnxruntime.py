@@ -10,20 +10,17 @@ from typing import NamedTuple
 import onnx
 
 from convcost.analysis.types import types_in
-from convcost.backends.onnx import onnx_model, owners_in
-from convcost.commands.count import Report, count, report_of
+from convcost.backends.onnx import onnx_model, owners_in, refuse_more_than_one_file_holds
+from convcost.commands.count import Report, count
 from convcost.commands.measure.result import Measurement, Timing
 from convcost.commands.measure.turns import take_turns
 from convcost.commands.options import Options
-from convcost.errors import ConvcostError
+from convcost.commands.real_runs import refuse_inference_too_large, refuse_until, trace_whole
 from convcost.readers import Model
 from convcost.readers.onnx import OnnxModel
 from convcost.readers.onnx.names import torch_module
 from convcost.runtimes.cpu import cpu_name, usable_cores
 from convcost.runtimes.onnxruntime.session import Session, failures_named, feed_for, quantized, runtime_name
-
-_MOST_WEIGHT_BYTES = 2 * 10**9  # that one ONNX file holds
-_MOST_BYTES = 16 * 2**30
 
 
 class _File(NamedTuple):
@@ -57,28 +54,18 @@ def measure_models(
 
 def _as_a_file(model: Model, options: Options, path: Path) -> _File:
     if model.can_be_built:
-        report = _within_limits(count(model, options), is_written=True)
+        refuse_inference_too_large(report := count(model, options))
         onnx.save(proto := onnx_model(report.as_read), path)
         return _File(report, path, owners_in(proto))
-    if options.until is not None:
-        raise ConvcostError(f"measure runs {model.name} whole, so it cannot take --until.")
     if isinstance(model, OnnxModel):
-        report = _within_limits(count(model, options), is_written=False)
+        refuse_until(model, options)
+        refuse_inference_too_large(report := count(model, options))
         return _File(report, model.path, model.layers_by_name(options.request))
-    traced = model.trace(options.request)
-    if traced is None:
-        raise ConvcostError(f"measure runs a spec, a torch model or an ONNX file, and {model.name} is none of them.")
+    traced, report = trace_whole(model, options, "measure runs a spec, a torch model or an ONNX file")
     from convcost.backends.torch.exporting import INNER, export_as_onnx
 
-    report = _within_limits(report_of(model, traced.graph, options), is_written=True)
+    refuse_more_than_one_file_holds(report.params, report.model)
+    refuse_inference_too_large(report)
     nodes = export_as_onnx(traced, path).graph.node
     modules = {name: torch_module(node) for node in nodes for name in (node.name, *node.output)}
     return _File(report, path, {name: module.removeprefix(INNER).lstrip(".") for name, module in modules.items()})
-
-
-def _within_limits(report: Report, is_written: bool) -> Report:
-    if is_written and 4 * report.params > _MOST_WEIGHT_BYTES:
-        raise ConvcostError(f"{report.model} has over 2 GB of weights, which is the limit. Try count --device.")
-    if report.weight_bytes + report.peak_memory_bytes > _MOST_BYTES:
-        raise ConvcostError(f"{report.model} needs over 16 GiB to run, which is the limit. Try count --device.")
-    return report

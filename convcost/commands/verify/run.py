@@ -7,16 +7,15 @@ from collections.abc import Callable, Sequence
 import torch
 
 from convcost.backends.torch.network import Network
-from convcost.backends.torch.training import refuse_if_too_large
-from convcost.commands.count import Report, count, report_of
+from convcost.commands.count import Report, count
 from convcost.commands.options import Options
+from convcost.commands.real_runs import refuse_a_step_too_large, trace_whole
 from convcost.commands.verify.fvcore_witness import count_with_fvcore
 from convcost.commands.verify.probe import CannotProbe, probe_field
 from convcost.commands.verify.reconcile import against_fvcore, against_torch
 from convcost.commands.verify.result import Mismatch, ModelVerification, Observation, Tally, Verification
 from convcost.commands.verify.torch_witness import count_with_torch
 from convcost.commands.verify.training import with_training
-from convcost.errors import ConvcostError
 from convcost.graph import ops
 from convcost.numbers import formatting
 from convcost.readers import Model
@@ -31,7 +30,7 @@ from convcost.readers.pytorch.tracing import trace
 from convcost.readers.pytorch.values import stored_entries
 from convcost.readers.request import Input, Request
 
-_MOST_BYTES_FOR_REAL = 8 * 2**30
+_MOST_BYTES_FOR_FVCORE = 8 * 2**30
 
 
 def verify_models(
@@ -62,8 +61,8 @@ def _ask_fvcore(
 def _with_zero_weights(report: Report) -> ModelCopy:
     """fvcore cannot trace on the meta device. Zeros are much quicker to make than random weights."""
     held = sum(tensor.bytes for node in report.graph.nodes for tensor in node.outputs)
-    if report.params * 4 + held > _MOST_BYTES_FOR_REAL:
-        raise MemoryError(f"running it for real would take over {formatting.byte_size(_MOST_BYTES_FOR_REAL)}")
+    if report.params * 4 + held > _MOST_BYTES_FOR_FVCORE:
+        raise MemoryError(f"running it for real would take over {formatting.byte_size(_MOST_BYTES_FOR_FVCORE)}")
     copy = _without_weights(report)
     copy.module.to_empty(device="cpu")
     for tensor in (*copy.module.parameters(), *copy.module.buffers()):
@@ -118,7 +117,7 @@ def _verify_spec(model: Model, options: Options) -> ModelVerification:
     # On the meta device, attention has no fused kernel, and keeps other tensors.
     has_attention = any(isinstance(node.op, ops.Attention) for node in graph.nodes)
     if has_attention and report.training:
-        refuse_if_too_large(report.training.peak_bytes, model.name)
+        refuse_a_step_too_large(report)
     return with_training(verdict, lambda: (_with_zero_weights if has_attention else _without_weights)(report), inputs)
 
 
@@ -181,14 +180,8 @@ def _check_reference(report: Report, mismatches: list[Mismatch]) -> Observation:
 
 
 def _verify_module(model: Model, options: Options) -> ModelVerification:
-    if options.until is not None:
-        raise ConvcostError("verify runs a torch model whole, so it cannot take --until.")
-    traced = model.trace(options.request)
-    if traced is None:
-        raise ConvcostError(f"verify runs a spec or a torch model, and {model.name} is neither.")
-    report = report_of(model, traced.graph, options)
-    if report.training:
-        refuse_if_too_large(report.training.peak_bytes, model.name)
+    traced, report = trace_whole(model, options, "verify runs a spec or a torch model")
+    refuse_a_step_too_large(report)
     with traced.subject.imports():
         with repeatable():
             copy = traced.subject.with_weights()

@@ -9,9 +9,9 @@ from torch import nn
 
 from convcost.errors import ConvcostError
 from convcost.numbers import formatting
+from convcost.readers.model import MOST_BYTES_FOR_REAL
 from convcost.readers.pytorch.devices import OnAnyMachine
 
-MOST_BYTES_FOR_REAL = 16 * 2**30
 _LARGE = 2**16  # elements; smaller tensors are often sizes and indices that a constructor reads back
 _FACTORIES = {torch.zeros, torch.ones, torch.rand, torch.randn}
 _FILLERS = {

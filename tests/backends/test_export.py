@@ -101,6 +101,7 @@ def test_random_blocks(seed, write):
         ["adaptive_avgpool(5x3)"],
         ["adaptive_avgpool(20)"],
         ["lrn(4)"],
+        ["conv(4, 1) -> pad(3) -> maxpool(2)"],
         ["upsample(size=17x7)"],
         ["upsample(1.7, bilinear)"],
         ["upsample(0.7)"],

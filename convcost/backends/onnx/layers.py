@@ -64,7 +64,11 @@ def write_layer(writer: Writer, node: Node, has_a_norm: bool) -> str:
             stops = [start + length for start, length in zip(op.starts, op.lengths)]
             return add("Slice", x, *map(writer.constant, (op.starts, stops, op.axes)))
         case ops.Pad():
-            return add("Pad", x, writer.constant(_pads(((0, 0), (0, 0), *op.padding))))
+            pads = writer.constant(_pads(((0, 0), (0, 0), *op.padding)))
+            if node.output in writer.convolved:
+                return add("Pad", x, pads)
+            # Older ONNX Runtimes fold a pad into a pool wrongly, unless it names its axes.
+            return add("Pad", x, pads, "", writer.constant(tuple(range(len(shape)))))
         case ops.Shuffle():
             return _shuffle(writer, node, op)
     raise ConvcostError(f"{node.name} ({op.kind}) cannot be written as ONNX.")

@@ -8,7 +8,7 @@ import numpy
 import onnx
 from onnx import helper, numpy_helper
 
-from convcost.graph import Graph, Node, Tensor
+from convcost.graph import Graph, Node, Tensor, ops
 from convcost.numbers.exact import Shape
 
 
@@ -17,6 +17,7 @@ class Writer:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.names: dict[Tensor, str] = {port.tensor: port.name for port in graph.inputs}
+        self.convolved = {node.data for node in graph.nodes if isinstance(node.op, ops.Conv)}
         self.first_input = graph.inputs[0].name
         self._statistics: dict[Tensor, tuple[str, str]] = {}
         self._random = numpy.random.default_rng(0)

@@ -207,9 +207,11 @@ def test_a_mixture_of_experts_is_counted_without_its_weights(write):
     config = {"model_type": "mixtral", "num_hidden_layers": 1, "hidden_size": 64, "intermediate_size": 48}
     write(json.dumps(config | {"num_attention_heads": 8, "vocab_size": 50}), "moe/config.json")
     report = convcost.analyze("hf:./moe", "1x10")
-    attention, router, experts = 4 * 64 * 64 + 2 * 10 * 64, 64 * 8, 2 * 3 * 64 * 48 + 2 * 64  # and their mix
+    attention, router, experts = 4 * 64 * 64 + 2 * 10 * 64, 64 * 8, 2 * 3 * 64 * 48
     rotary = sum(layer.macs for layer in report.layers if "rotary" in layer.name)
-    assert (report.macs - rotary, report.complete) == (10 * (attention + router + experts), True)
+    mix = sum(layer.macs for layer in report.layers if layer.op == "contraction")
+    assert mix in (10 * 2 * 64, 0)  # older versions mix the experts with index_add
+    assert (report.macs - rotary - mix, report.complete) == (10 * (attention + router + experts), True)
 
 
 def test_a_repositorys_own_code_is_never_run(write, cli):

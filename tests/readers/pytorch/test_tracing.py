@@ -291,6 +291,7 @@ def test_a_failure_names_the_tensors_inside_an_input():
         convcost.analyze(Net(lambda s, batch: batch["depth"]), [{"image": torch.rand(2, 3)}])
 
 
+@pytest.mark.skipif(not hasattr(torch, "_grouped_mm"), reason="this torch has no _grouped_mm")
 def test_each_row_meets_one_expert():
     ends = torch.tensor([1, 3, 8], dtype=torch.int32)
     net = Net(lambda s, x: torch._grouped_mm(x, s.experts, ends), experts=(3, 16, 32))

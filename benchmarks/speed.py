@@ -1,6 +1,6 @@
 """Times convcost beside its peers and its floors, in one run.
 
-    python benchmarks/speed.py [start tables commands scale torch training onnx tflite sweep]
+    python benchmarks/speed.py [start tables commands scale corners torch training onnx tflite sweep]
 
 It needs the dev extra, onnx-tool, ethos-u-vela and tflite-micro. Contenders take turns, and each figure is a median.
 """
@@ -92,7 +92,7 @@ def tables():
 def commands():
     import convcost
 
-    names = [model["model"] for model in convcost.list_builtins().to_dict()["models"]][4:14]
+    names = ["convnext_tiny", "densenet121", *(f"efficientnet_b{size}" for size in range(8))]
     Path("convcost.toml").write_text("".join(f'[models.{name}]\nmodel = "{name}"\n' for name in names))
     convcost.check(update=True)
     cases = {
@@ -104,6 +104,10 @@ def commands():
         **{
             f"count resnet50 -o out.{suffix}": lambda suffix=suffix: convcost.analyze("resnet50").save(f"out.{suffix}")
             for suffix in ("json", "csv", "md", "tex", "mmd", "svg", "png", "pdf", "html")
+        },
+        **{
+            f"export resnet50 -o {path} --force": partial(convcost.export, "resnet50", path, force=True)
+            for path in ("net.py", "net.onnx")
         },
         "count timm:eva02_large_patch14_448": lambda: str(convcost.analyze("timm:eva02_large_patch14_448")),
         "verify resnet50": lambda: str(convcost.verify("resnet50")),
@@ -119,6 +123,15 @@ def scale():
         Path("big.yaml").write_text(text)
         (seconds, megabytes), (as_json, _) = processes(["count big.yaml", "count big.yaml --format json"], 3)
         row(name, f"{seconds:.2f} s", f"{as_json:.2f} s", f"{megabytes:.0f} MB")
+
+
+def corners():
+    Path("residual.yaml").write_text(workloads.RESIDUAL_BLOCKS)
+    Path("dense.yaml").write_text(workloads.DENSE)
+    table("Whole process", "Time", "Against the floor")
+    for name, command in workloads.CORNERS.items():
+        (seconds, _), (floor, _) = processes([command, python(workloads.FLOOR)], 3)
+        row(name, f"{seconds:.2f} s", f"{seconds / floor:.1f}x")
 
 
 def torch():
@@ -233,5 +246,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for part in sys.argv[1:] or "start tables commands scale torch training onnx tflite sweep".split():
+        for part in sys.argv[1:] or "start tables commands scale corners torch training onnx tflite sweep".split():
             globals()[part]()

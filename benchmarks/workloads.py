@@ -58,6 +58,26 @@ SPECS = {
     ),
     "a U-Net of 12 levels": _unet(12),
 }
+RESIDUAL_BLOCKS = """
+vars: {k: 3, n: 64}
+input: [16, n, n]
+blocks:
+  unit: conv(16, k, padding=k//2)
+  residual: [main: unit -> relu -> unit, "add(input, main) -> relu"]
+layers: [residual(repeat=100)]
+"""
+DENSE = _spec(
+    f"c{n}: concat({', '.join(['input', *(f'c{k}' for k in range(n))])}) -> conv(4, 3, 1, 1) -> relu"
+    for n in range(200)
+)
+PARETO = "sweep resnet50 --vary width=8:257 --vary size=64:%d --pareto size,macs,width,peak_memory -o out.csv"
+CORNERS = {
+    "list": "list",
+    "--pareto with four goals, 50,000 designs": PARETO % 263,
+    "the same, a million designs": PARETO % 4063,
+    "100 residual blocks, with two symbols": "count residual.yaml --symbolic k --symbolic n",
+    "HTML for 200 densely connected layers": "count dense.yaml -o out.html",
+}
 LOAD_IN_TFLITE_MICRO = """from tflite_micro.python.tflite_micro import runtime
 recording = runtime.InterpreterConfig.kAllocationRecording
 runtime.Interpreter.from_file(%r, arena_size=2**22, intrepreter_config=recording).print_allocations()"""

@@ -17,7 +17,7 @@ from convcost.commands.count import Report
 from convcost.errors import ConvcostError
 from convcost.readers.pytorch.own_ops import register_macs
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvcostError",
     "Report",

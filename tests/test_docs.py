@@ -63,3 +63,12 @@ def test_every_command_option_op_and_function_is_documented():
 def test_the_tutorials_claim_about_mobilenet():
     small, mobile = (convcost.analyze(name, device="rtx3090") for name in ("resnet18", "mobilenet_v2"))
     assert round(small.macs / mobile.macs) == 6 and mobile.latency_ms > small.latency_ms
+
+
+def test_the_readmes_gate_fails_as_it_shows(write, cli):
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```", PAGES[0].read_text(encoding="utf-8"), re.M | re.S))
+    write(blocks["yaml"], "net.yaml")
+    write(blocks["toml"], "convcost.toml")
+    cli("check", "--update")
+    write(blocks["yaml"].replace("repeat=3", "repeat=4"), "net.yaml")
+    run_console(blocks["text"])

@@ -191,8 +191,8 @@ def _parse(table: Any, name: str) -> Profile:
     precision = str(table.get("precision", "float32")).lower()
     if precision not in BYTES_PER_ELEMENT:
         raise ConvcostError(f"has the precision '{precision}'. Use {formatting.listed(BYTES_PER_ELEMENT)}.")
-    name = str(table.get("name", name))
-    profile = Profile(name, str(table.get("hardware", name)), precision, str(table.get("source", "")))
+    name = str(table.get("name") or name)
+    profile = Profile(name, str(table.get("hardware") or name), precision, str(table.get("source") or ""))
     if table.get("memory") is not None:
         if not (memory := read_amount(table["memory"], BYTE_UNITS)):
             raise ConvcostError(f'has {table["memory"]!r} for "memory". Write a number and a unit, as in "24GiB".')

@@ -214,3 +214,8 @@ def test_weights_larger_than_the_card_leave_no_batch(spec):
 def test_a_comparison_gives_each_model_its_own_batch(cli):
     text = cli("compare", "resnet18", "vgg16", "--device", "rtx3090").text
     assert "images a second at batch 1024" in text and "images a second at batch 512" in text
+
+
+def test_a_profile_with_a_null_name_takes_that_of_its_file(write):
+    device = write('{"name": null, "macs_per_second": "2T", "bytes_per_second": "25GB"}', "npu.json")
+    assert convcost.analyze("lenet5", device=device).to_dict()["device"]["name"] == "npu"

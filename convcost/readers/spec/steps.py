@@ -13,7 +13,7 @@ from convcost.readers.spec.source import Text
 
 CALL_OPTIONS = ("repeat", "share")
 _STEP_ADVICE = {
-    ":": "Put a space after a label's colon.",
+    ":": "Put a space after a label's colon: a plain one, not a no-break space.",
     "-": "Start each step with '- ', indented like the others.",
     "+": "To add tensors, write add(a, b).",
     "*": "To multiply tensors, write mul(a, b); to stack copies, repeat=n.",

@@ -67,6 +67,8 @@ FUNCTIONS = {
     "no_grad": lambda a, b: a * torch.no_grad()(torch.exp)(b),
     "dropout": lambda a, b: F.dropout(a),
     "dropout_": lambda a, b: F.dropout(a, inplace=True),
+    "dropout of everything": lambda a, b: F.dropout(a, 1.0),
+    "times its conjugate": lambda a, b: (lambda z: z * z.conj())(torch.complex(a, b)).real,
     "dropout2d": lambda a, b: F.dropout2d(a),
     "max": lambda a, b: a.max(2).values,
     "topk": lambda a, b: a.topk(2).values,

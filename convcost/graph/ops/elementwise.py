@@ -145,6 +145,8 @@ class Dropout(Identity):
     def backward(self, node: Node, autograd: Autograd) -> Backward:
         if not self.drops_any:
             return PASSES_ON
+        if surely((self.settings or {}).get("p", 0.5) == 1):  # torch multiplies by a single zero
+            return Backward([node.data.like(shape=())])
         is_fused = autograd.on_gpu and not self.is_in_place
         return Backward([node.data.like(dtype="bool" if is_fused else None)])
 

@@ -7,7 +7,7 @@ import torch
 
 from convcost.graph import ops
 from convcost.readers.pytorch.operators import Operator
-from convcost.readers.pytorch.rules import elementwise, find_rule, products
+from convcost.readers.pytorch.rules import elementwise, find_rule, layout, products
 from convcost.readers.pytorch.rules.call import OperatorCall, Rule, Translation
 
 
@@ -25,6 +25,11 @@ def _dropout(call: OperatorCall) -> Translation:
 
 def _detach(call: OperatorCall) -> Translation:
     return call.as_op(ops.Identity("detach"))
+
+
+def _clone(call: OperatorCall) -> Translation:
+    """torch copies a conjugate view just before a kernel reads it, but autograd keeps the view."""
+    return layout.same_values(call) if call.tensors[0].is_conj() else layout.copy(call)
 
 
 def _linear(call: OperatorCall) -> Translation | list[Translation]:
@@ -73,6 +78,7 @@ def as_fused_attention_gives_it(result: torch.Tensor, query: torch.Tensor) -> to
 _RULES: dict[str, Rule] = {
     "dropout": _dropout,
     "detach": _detach,
+    "clone": _clone,
     "linear": _linear,
     "bilinear": _bilinear,
     "instance_norm": _instance_norm,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from convcost.graph import Graph, Tensor
 from convcost.graph.tensor import FOLDED
 from convcost.numbers.exact import is_plain
+from convcost.numbers.formatting import in_a_sentence
 
 
 class Types(NamedTuple):
@@ -25,11 +26,7 @@ class Types(NamedTuple):
         for part, dtypes in self._asdict().items():
             if dtypes:
                 by_types.setdefault(" and ".join(dtypes), []).append(part)
-        return ", ".join(f"{dtypes} {_in_words(parts)}" for dtypes, parts in by_types.items())
-
-
-def _in_words(parts: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+        return ", ".join(f"{dtypes} {in_a_sentence(parts)}" for dtypes, parts in by_types.items())
 
 
 def types_in(graph: Graph) -> Types:

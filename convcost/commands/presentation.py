@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypedDict
 
 from convcost.analysis.metrics import BY_KEY, BY_LIMIT
 from convcost.errors import ConvcostError, suggestion
+from convcost.numbers.formatting import in_a_sentence
 
 SHAPE_COLUMNS = ("op", "input", "output", "stride")
 CHARTS = ("costs", "field", "memory", "roofline", "training", "arena", "diagram", "overview", "totals", "blocks")
@@ -34,6 +35,11 @@ class Presentation(NamedTuple):
         """MACs or FLOPs."""
         return BY_KEY[self.unit].label
 
+    @property
+    def columns_in_unit(self) -> list[str]:
+        """`macs` stands for the work in `unit`, unless both were asked for."""
+        return [self.unit if key == "macs" and "flops" not in self.columns else key for key in self.columns]
+
     def in_unit(self, macs: Any) -> Any:
         return 2 * macs if self.unit == "flops" else macs
 
@@ -47,14 +53,9 @@ class Presentation(NamedTuple):
 def _choice(noun: str, choices: Sequence[str], given: Any, advice: str = "") -> str:
     name = str(given).strip().lower().replace("-", "_")
     if name not in choices:
-        raise ConvcostError(
-            f"Unknown {noun} '{given}'.{suggestion(name, choices, f'Use {advice or _either(choices)}.')}"
-        )
+        otherwise = f"Use {advice or in_a_sentence(choices, 'or')}."
+        raise ConvcostError(f"Unknown {noun} '{given}'.{suggestion(name, choices, otherwise)}")
     return name
-
-
-def _either(choices: Sequence[str]) -> str:
-    return f"{', '.join(choices[:-1])} or {choices[-1]}"
 
 
 def _columns(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -117,6 +117,12 @@ def listed(words: Iterable[str], most: int = 12) -> str:
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
+def in_a_sentence(words: Iterable[str], conjunction: str = "and") -> str:
+    """As in "a, b and c"."""
+    *first, last = words
+    return f"{', '.join(first)} {conjunction} {last}" if first else last
+
+
 def printable(text: str) -> str:
     """The user's text with control characters spelled out, so that it cannot drive a terminal."""
     if text.isprintable():

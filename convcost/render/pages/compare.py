@@ -113,8 +113,7 @@ def _block_tables(comparison: Comparison, rows: list[MatchedRow], view: View, is
         else:
             same.append("fields")
     if same:
-        listed = f"{', '.join(same[:-1])} and {same[-1]}" if same[1:] else same[0]
-        parts.append(Note(f"The {listed} are the same in every block.", "dim"))
+        parts.append(Note(f"The {formatting.in_a_sentence(same)} are the same in every block.", "dim"))
     return parts
 
 
@@ -154,7 +153,7 @@ def _verdict(comparison: Comparison, number: int, view: View) -> str:
     ):
         time = formatting.change(first.latency_ms, report.latency_ms, "less", "more")
         clauses.append(f"{'the same' if time == 'same' else time} time")
-    listed = f"{', '.join(clauses[:-1])} and {clauses[-1]}" if clauses[1:] else clauses[0]
+    listed = formatting.in_a_sentence(clauses)
     return f"Against {comparison.names[0]}, {comparison.names[number]} has {listed}."
 
 

@@ -110,9 +110,7 @@ def _chosen_columns(report: Report, blocks: list[Block], rows: list[Row], view: 
         known["latency_ms"] = "latency", lambda block: formatting.duration(block.milliseconds)
     if report.training:
         known["saved_bytes"] = "saved", lambda block: formatting.byte_size(saved_in(block, report))
-    keys = [
-        view.asked.unit if key == "macs" and "flops" not in view.asked.columns else key for key in view.asked.columns
-    ]
+    keys = view.asked.columns_in_unit
     for key in (key for key in keys if key not in known):
         titles = formatting.listed(title for title, _ in known.values()).lower()
         raise ConvcostError(f"A layer has no column '{key}' here. It has {titles}. For totals, use compare.")

@@ -53,9 +53,8 @@ def page(sweep: Sweep, view: View, most: int | None = None) -> Page:
 def remarks(sweep: Sweep) -> list[Note | Command]:
     parts: list[Note | Command] = []
     if sweep.pareto and sweep.passed:
-        *first, last = [f"{'more' if goal.wants_more else _less_of(goal)} {goal.label}" for goal in sweep.pareto]
-        goals = f"{', '.join(first)} and {last}"
-        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {goals}."))
+        goals = [f"{'more' if goal.wants_more else _less_of(goal)} {goal.label}" for goal in sweep.pareto]
+        parts.append(Note(f"Nothing beats these {len(sweep.kept):,} on {formatting.in_a_sentence(goals)}."))
     if sweep.objective and sweep.best is not None:
         superlative = "largest" if sweep.objective.wants_more else "smallest"
         parts.append(

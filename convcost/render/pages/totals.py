@@ -70,8 +70,7 @@ def paper_table(comparison: Comparison, view: View) -> Table:
 
 
 def chosen_columns(comparison: Comparison, view: View) -> list[str]:
-    columns = view.asked.columns
-    keys = [view.asked.unit if key == "macs" and "flops" not in columns else key for key in columns]
+    keys = view.asked.columns_in_unit
     for key in (key for key in keys if key not in _SHAPES and not comparison.all_have(key)):
         if key == "op":
             raise ConvcostError("A whole model has no column 'op'.")
